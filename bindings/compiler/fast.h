@@ -1,0 +1,52 @@
+/* The fast path, as the interpreter calls it. The interpreter drives every chain and combiner, and offers
+ * each stretch of records here first. Whatever compiled code declines, it has left no trace of, and the
+ * interpreter runs it; so errors, with their texts, always come from the interpreter.
+ * No function here raises a Lua error, and each leaves the Lua stack as it was. */
+#pragma once
+
+#include "worker/step.h"
+
+typedef enum JitMode { JIT_AUTO, JIT_ALWAYS, JIT_OFF } JitMode;
+
+/* One for a context, shared by its workers: the compiled code, and the LLVM module once that is loaded. */
+typedef struct Jit Jit;
+
+Jit *jit_new(JitMode mode, Error *error);
+void jit_delete(Jit *jit);
+
+/* Per-record steps. Opening is cheap, and gives NULL if there is no fast path; the other calls accept that.
+ */
+typedef struct FastChain FastChain;
+
+FastChain *fast_chain_open(Jit *jit, lua_State *L, LiveStep *steps, size_t count, Task *task);
+/* Runs records from `*position` on, moving it past those done, until the batch ends, `out` is full or it
+ * declines. Returns how many records the interpreter is to run before asking again. `in` may be a
+ * progression. What it adds to `out` may view `in`. With `only_counts` it may add to out->count alone, past
+ * the capacity, so the caller moves that count elsewhere after each call. */
+size_t fast_chain_run(FastChain *chain, const Batch *in, size_t *position, BatchBuilder *out,
+                      bool only_counts);
+void fast_chain_close(FastChain *chain);
+
+/* The kinds of combiner state beyond scalars. */
+enum {
+    STATE_LUA = VALUE_KINDS, /* the interpreter's */
+    STATE_NATIVE,            /* compiled code's */
+};
+
+typedef struct FastCombiner FastCombiner;
+
+FastCombiner *fast_combiner_open(Jit *jit, lua_State *L, LiveStep *step, Task *task);
+/* Like fast_chain_run. Before the interpreter folds into a STATE_NATIVE it exports it and takes it over. */
+size_t fast_combiner_run(FastCombiner *combiner, bool merging, Value *const *states, const Batch *in,
+                         size_t *position);
+/* Whether compiled code is running, so that the interpreter should hand its states back through adopt. */
+bool fast_combiner_is_active(const FastCombiner *combiner, bool merging);
+/* Makes `*state` a STATE_NATIVE with a copy of the string or table `value`; false if it will not. */
+bool fast_combiner_adopt(FastCombiner *combiner, Value value, Value *state);
+bool fast_combiner_export(FastCombiner *combiner, Value state, Value *value, Arena *arena, Error *error);
+size_t fast_combiner_memory(const FastCombiner *combiner);
+void fast_combiner_reset(FastCombiner *combiner);
+void fast_combiner_close(FastCombiner *combiner);
+
+/* Appends "compiles", or "interpreted: " and the reason with its line. Runs none of the step's code. */
+void fast_explain(Jit *jit, lua_State *L, const LiveStep *step, Buffer *text);

@@ -1,0 +1,4 @@
+#include "rdd/kinds.h"
+
+const RddKind *const narrow_kinds[] = {NULL};
+const Sink *const narrow_sinks[] = {NULL};

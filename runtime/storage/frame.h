@@ -1,0 +1,26 @@
+/* Blocks in files. A frame is a header, then a block compressed with LZ4, and a checksum covers both.
+ * Checkpoints, spills and caches on disk are all sequences of frames. docs/checkpoints.md has the layout. */
+#pragma once
+
+#include "base/file.h"
+#include "record/batch.h"
+
+/* Appends a frame. `seed` goes into the checksum, so a frame is valid only where its reader expects it:
+ * checkpoints pass its place in the file, and private files 0. */
+void frame_append(Buffer *frames, Block block, uint64_t seed);
+
+/* Reads the frames in a range of a file, through a buffer. Many readers may share the file. */
+typedef struct FrameReader {
+    const File *file;
+    uint64_t offset, end; /* of what is not yet in `window` */
+    size_t buffer_size;
+    Buffer window;
+    size_t position;
+    Buffer block;
+} FrameReader;
+
+FrameReader frame_reader(const File *file, uint64_t offset, uint64_t end, size_t buffer_size);
+bool frame_reader_at_end(const FrameReader *reader);
+/* The block stays valid until the next call. Damage is an ERROR_DATA that names the file. */
+bool frame_reader_next(FrameReader *reader, uint64_t seed, Block *block, Error *error);
+void frame_reader_destroy(FrameReader *reader);

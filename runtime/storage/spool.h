@@ -1,0 +1,29 @@
+/* A Spool keeps a sequence of records to be read again, any number of times: in memory while its budget
+ * lasts, and the rest in a scratch file. Write, finish, then read; readers may be on any threads. */
+#pragma once
+
+#include "task/task.h"
+
+typedef struct Spool Spool;
+
+/* With no `budget` everything goes to disk. With no `scratch`, a spool that outgrows its budget drops its
+ * records and becomes `overflowed`. */
+Spool *spool_new(bool pairs, Budget *budget, Scratch *scratch, Error *error);
+void spool_ref(Spool *spool);
+/* Accepts NULL. */
+void spool_unref(Spool *spool);
+
+bool spool_add_block(Spool *spool, Block block, Error *error);
+bool spool_add_batch(Spool *spool, const Batch *batch, Error *error);
+bool spool_finish(Spool *spool, Error *error);
+/* Adds all that is left of the stream, finishes the spool, and counts any spill in the task's metrics. */
+bool spool_fill(Spool *spool, Stream *input, Error *error);
+
+typedef struct SpoolSize {
+    uint64_t records, memory_bytes, disk_bytes;
+    bool overflowed;
+} SpoolSize;
+
+SpoolSize spool_size(const Spool *spool);
+/* The stream holds a reference. */
+Stream *spool_read(Spool *spool, Task *task, Error *error);

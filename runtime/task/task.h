@@ -1,0 +1,93 @@
+/* A Task is all that code running on a worker may touch. It takes a stage's plan, a partition and input
+ * blocks, and leaves a result, notes and metrics; it knows nothing of the driver. */
+#pragma once
+
+#include "base/scratch.h"
+#include "task/operator.h"
+#include "task/settings.h"
+
+typedef struct TaskMetrics {
+    uint64_t records;          /* read from the stage's sources, shuffles, caches and checkpoints */
+    uint64_t function_records; /* given to users' functions: once for each chain or combiner */
+    uint64_t compiled_records; /* of those, the ones that compiled code handled */
+    uint64_t input_bytes;
+    uint64_t output_bytes; /* to a shuffle, a result or a saved file */
+    uint64_t spilled_bytes;
+    uint64_t skipped_records; /* bad input that the user chose to skip */
+    uint64_t cache_hits, cache_misses;
+    uint64_t checkpoint_reads, checkpoint_writes; /* partitions */
+} TaskMetrics;
+
+typedef struct TaskResult {
+    Buffer bytes;
+    uint64_t count;
+    struct MapOutput *map_output; /* of a shuffle-map task */
+} TaskResult;
+
+/* What a finished shuffle-map stage left, in partition order. */
+typedef struct ShuffleInput {
+    const TaskResult *results;
+    uint32_t count;
+    Value summary; /* from Sink.summarize */
+} ShuffleInput;
+
+typedef enum TaskEnd { TASK_SUCCEEDED, TASK_FAILED } TaskEnd;
+/* Returning false fails a task that had succeeded. */
+typedef bool (*TaskListener)(void *data, TaskEnd end, Error *error);
+
+/* Where a task's input blocks come from. */
+typedef struct TaskInputs {
+    const ShuffleInput *(*shuffle)(const struct TaskInputs *inputs, uint32_t id);
+    struct BlockStore *store;
+} TaskInputs;
+
+struct Task {
+    uint32_t stage, partition, attempt; /* `partition` and `attempt` count from 0 */
+    const char *location;               /* the worker's name */
+    bool restarted;                     /* after ERROR_RESTART */
+    const Settings *settings;
+    const atomic_bool *cancelled;
+    const TaskInputs *inputs;
+    Scratch *scratch;
+    Budget budget;   /* this task's share; an operator that cannot take more spills */
+    Budget *storage; /* for blocks that outlive the task; what does not fit goes to disk */
+    TaskMetrics metrics;
+    _Atomic float *progress; /* see task_set_progress */
+
+    /* Private to the engine. */
+    const OperatorHost *host;
+    _Atomic(Operators *) *operators;
+    Buffer notes, checkpoint_notes;
+    struct TaskHook *hooks;
+    uint32_t depth;
+};
+
+static inline bool task_check_cancelled(const Task *task, Error *error) {
+    if (LIKELY(!atomic_load_explicit(task->cancelled, memory_order_relaxed))) return true;
+    return error_set(error, ERROR_CANCELLED, "the job was cancelled");
+}
+
+/* A source says how much of its input it has read, from 0 to 1. */
+static inline void task_set_progress(Task *task, float fraction) {
+    if (task->progress) atomic_store_explicit(task->progress, fraction, memory_order_relaxed);
+}
+
+/* This worker's host for users' functions, opened on first use. */
+Operators *task_operators(Task *task, Error *error);
+/* Listeners run, newest first, after the task's streams are closed, however it ended. */
+bool task_on_completion(Task *task, TaskListener listener, void *data, Error *error);
+/* Sends a value to the driver, if the task succeeds: see EngineListener.note. */
+void task_post_note(Task *task, Value note);
+
+/* Runs the listeners, and returns whether the task has succeeded after all. */
+bool task_complete(Task *task, bool succeeded, Error *error);
+void task_destroy(Task *task);
+
+/* The end of a stage: it drains the last stream into the task's result. */
+typedef struct Sink {
+    const char *name;
+    /* `partitioner` describes the shuffle's, if this writes one. Owns `input`. */
+    bool (*run)(Value params, Value partitioner, Stream *input, TaskResult *result, Error *error);
+    /* Optional, for a shuffle. Runs on the driver once all map tasks are done, and appends one value. */
+    bool (*summarize)(Value params, const ShuffleInput *input, Buffer *summary, Error *error);
+} Sink;
