@@ -1,0 +1,86 @@
+/* Lua patterns, parsed into a list of items. The compiler turns a constant pattern's items into code, and
+ * matcher.h runs those of a pattern that is known only at run time. */
+#pragma once
+
+#include "library/text.h"
+
+#define PATTERN_CAPTURE_LIMIT 32 /* Lua's own */
+#define PATTERN_ITEM_LIMIT 190   /* so few that Lua could never call the pattern too complex */
+
+typedef struct ByteSet {
+    uint64_t words[4];
+} ByteSet;
+
+static inline bool byte_set_has(const ByteSet *set, unsigned char byte) {
+    return set->words[byte / 64] >> (byte % 64) & 1;
+}
+
+static inline void byte_set_add(ByteSet *set, unsigned char byte) {
+    set->words[byte / 64] |= (uint64_t)1 << (byte % 64);
+}
+
+static inline ByteSet byte_set_complement(ByteSet set) {
+    for (int i = 0; i < 4; i++) set.words[i] = ~set.words[i];
+    return set;
+}
+
+static inline int byte_set_count(const ByteSet *set) {
+    int count = 0;
+    for (int i = 0; i < 4; i++) count += __builtin_popcountll(set->words[i]);
+    return count;
+}
+
+typedef enum ItemKind {
+    ITEM_ONE,            /* a byte of `set` */
+    ITEM_OPTIONAL,       /* set? */
+    ITEM_LONGEST,        /* set*, or set+ if `at_least_one` */
+    ITEM_SHORTEST,       /* set- */
+    ITEM_FRONTIER,       /* %f[set] */
+    ITEM_BALANCED,       /* %b with `opener` and `closer` */
+    ITEM_BACK_REFERENCE, /* to `capture` */
+    ITEM_OPEN,           /* of `capture`; a position capture is an open and a close */
+    ITEM_CLOSE,
+    ITEM_END, /* $ */
+} ItemKind;
+
+typedef struct PatternItem {
+    ItemKind kind;
+    unsigned char capture; /* from 1 */
+    unsigned char opener, closer;
+    bool at_least_one;
+    bool is_decided; /* of an item with a choice: taking all that it can is the only choice worth trying */
+    ByteSet set;
+} PatternItem;
+
+typedef struct Pattern {
+    bool is_anchored;
+    size_t capture_count;
+    bool is_position[PATTERN_CAPTURE_LIMIT + 1]; /* by capture, from 1 */
+    size_t item_count;
+    PatternItem items[PATTERN_ITEM_LIMIT];
+} Pattern;
+
+/* The library's functions read the same text differently. */
+typedef enum PatternUse {
+    PATTERN_MATCH,  /* match and gsub */
+    PATTERN_GMATCH, /* a leading ^ is a plain byte */
+    PATTERN_FIND,   /* plain if no byte is special, even with a stray ) */
+    PATTERN_PLAIN,  /* find's fourth argument */
+} PatternUse;
+
+/* False for a pattern that is malformed or too long. `source` needs no READ_AHEAD. */
+bool pattern_parse(Pattern *pattern, Slice source, PatternUse use);
+
+/* Offsets from 0, `end` excluded. A match is an array of 1 + capture_count spans: the whole match, then each
+ * capture. The value of a position capture is its start + 1. */
+typedef struct Span {
+    size_t start, end;
+} Span;
+
+/* Where gmatch or gsub has got to in one text. It starts as {offset, -1, 0, 0}, and belongs to the matcher
+ * from then on. An offset past the end of the text finds nothing. */
+typedef struct PatternScan {
+    size_t from;
+    int64_t last_end;
+    uint64_t notes[2];
+} PatternScan;
