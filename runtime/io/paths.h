@@ -1,0 +1,29 @@
+/* From what a user typed to a list of files. A path that exists is taken literally, and any other as a glob,
+ * in which `**` stands for any folders. A folder gives its files, but not its subfolders' files. Each path's
+ * files are sorted by name. Names that start with `.` or `_` are left out of a folder, and match only a
+ * pattern that starts likewise. */
+#pragma once
+
+#include "record/table.h"
+
+#define STANDARD_STREAM "-"
+
+typedef struct ListedFile {
+    const char *path;
+    uint64_t size;
+    int64_t modified; /* nanoseconds since 1970 */
+    uint64_t inode;
+    bool is_pipe; /* or a device, or standard input: it can be read only once */
+} ListedFile;
+
+/* A zeroed one is empty. */
+typedef struct FileList {
+    ListedFile *files;
+    size_t count, capacity;
+    Arena arena;
+} FileList;
+
+/* Appends the files of a path, or of a list of paths. With `required`, a path that names nothing is an error,
+ * and so is a folder that has subfolders but no files. */
+bool file_list_add(FileList *list, Value paths, bool required, Error *error);
+void file_list_destroy(FileList *list);
