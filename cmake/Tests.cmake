@@ -2,6 +2,7 @@
 #   tests/runtime/X/*.c, tests/bindings/X/*.c   the Criterion suite runtime_X or bindings_X
 #   tests/support/*.c                           helpers for any suite
 #   tests/lua/X_test.lua, X_test.sh             the test lua_X, run from the top of the checkout
+#   tests/shell/test_X.py                       the test shell_X
 #   tests/fuzz/X.c                              the libFuzzer target fuzz_X
 
 add_custom_target(tests)
@@ -41,6 +42,9 @@ if(CRITERION_FOUND)
     file(GLOB folders CONFIGURE_DEPENDS tests/${layer}/*)
     foreach(folder ${folders})
       sparkl_sources(suite_sources ${folder}/*.c)
+      if(NOT TARGET sparkl_jit)
+        list(FILTER suite_sources EXCLUDE REGEX "/compiler/llvm/")
+      endif()
       if(suite_sources)
         get_filename_component(part ${folder} NAME)
         sparkl_add_test_program(${layer}_${part} ${layer} ${suite_sources})
@@ -51,6 +55,10 @@ if(CRITERION_FOUND)
   endforeach()
 endif()
 
+if(TARGET bindings_compiler AND TARGET sparkl_jit)
+  target_link_libraries(bindings_compiler PRIVATE sparkl_llvm)
+endif()
+
 file(GLOB scripts CONFIGURE_DEPENDS tests/lua/*_test.lua tests/lua/*_test.sh)
 foreach(script ${scripts})
   string(REGEX REPLACE ".*/(.*)_test\\.[a-z]+$" "lua_\\1" name ${script})
@@ -59,6 +67,12 @@ foreach(script ${scripts})
   else()
     sparkl_add_test(${name} bash ${script})
   endif()
+endforeach()
+
+file(GLOB scripts CONFIGURE_DEPENDS tests/shell/test_*.py)
+foreach(script ${scripts})
+  string(REGEX REPLACE ".*/test_(.*)\\.py$" "\\1" name ${script})
+  sparkl_add_test(shell_${name} /usr/bin/python3 -B -m unittest discover -s tests/shell -p test_${name}.py)
 endforeach()
 
 if(SPARKL_FUZZ)

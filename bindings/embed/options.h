@@ -1,0 +1,18 @@
+/* A context's options, set by name from text: by sparkl_configure, and by `sparkl.context{...}` in Lua. */
+#pragma once
+
+#include "compiler/fast.h"
+#include "task/settings.h"
+
+/* A zeroed Options holds the defaults. It owns the strings in `settings`. */
+typedef struct Options {
+    Settings settings;
+    JitMode jit;
+    bool restricted;
+} Options;
+
+/* An unknown name or a bad value is an ERROR_USAGE. `checkpointDir` is the same as `checkpoint-dir`. */
+bool options_set(Options *options, const char *name, const char *value, Error *error);
+/* From 0; NULL past the last. */
+const char *options_name(size_t index);
+void options_destroy(Options *options);
