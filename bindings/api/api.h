@@ -1,0 +1,67 @@
+/* The driver's side of the bindings: the `sparkl` module, and the engine's objects as Lua values.
+ * Functions here that take a lua_State may raise, unless they say otherwise.
+ *
+ * lua/sparkl calls C through the private module `sparkl.core`. To add functions to it, list a luaL_Reg array
+ * in module.c and describe them in lua/sparkl/core.lua. */
+#pragma once
+
+#include <lauxlib.h>
+
+#include "compiler/fast.h"
+#include "scheduler/engine.h"
+
+/* Pushes the `sparkl` table, and lets `require` find the built-in modules. */
+__attribute__((visibility("default"))) int luaopen_sparkl(lua_State *L);
+
+/* What is behind an `sc`. It lives as long as its userdata; its engine lasts until it is stopped. */
+typedef struct Driver Driver;
+
+typedef struct DriverOptions {
+    Settings settings;
+    JitMode jit;
+    /* Optional: run, protected, in each worker's Lua state once its libraries are open. */
+    lua_CFunction prepare_worker;
+    void *prepare_data; /* its one argument, as a light userdata */
+} DriverOptions;
+
+/* Sets an option from text: "master", "memory", "scratch", "checkpointDir", "seed", "maxFailures", "jit", or
+ * a configuration key such as "sparkl.buffer.size". `value` must outlive api_push_context. */
+bool driver_options_set(DriverOptions *options, const char *name, const char *value, Error *error);
+
+/* Pushes a new `sc`, loading the module if need be. */
+Driver *api_push_context(lua_State *L, const DriverOptions *options);
+/* The driver of the `sc` or RDD at `index`; raises if it was stopped. */
+Driver *api_check_driver(lua_State *L, int index);
+/* NULL once it is stopped. */
+Engine *driver_engine(const Driver *driver);
+/* Releases the engine and everything in it. `sc:stop()` and the collector call it too. Never raises. */
+void driver_stop(Driver *driver);
+
+/* The value at `index` holds the reference. */
+Rdd *api_check_rdd(lua_State *L, int index);
+/* Pushes a value with a reference of its own. `owner` is the index of the `sc`, or of another of its RDDs. */
+void api_push_rdd(lua_State *L, int owner, Rdd *rdd);
+
+/* Raises the message with the script's line and the operation before it. Call it last, owning nothing. */
+int api_raise(lua_State *L, const Error *error);
+
+/* The script's call into sparkl that is in progress. */
+typedef struct Call {
+    char site[128];     /* "job.lua:12" */
+    char operation[48]; /* "reduceByKey" */
+} Call;
+
+/* Never raises. */
+void api_current_call(lua_State *L, Call *call);
+
+/* Pushes a userdata that owns an empty Buffer, which is freed when the C function returns or raises. */
+Buffer *api_push_buffer(lua_State *L);
+/* Encodes the Lua value at `index` into such a buffer, which it pushes. None or nil gives nil. */
+Value api_check_value(lua_State *L, int index);
+void api_push_value(lua_State *L, Value value);
+
+/* engine_run for the `sc` or RDD at `owner`. It names the job after the current call if `job` has no name,
+ * and first lets the collector free RDDs that the script has dropped. Never raises. */
+bool api_run(lua_State *L, int owner, const Job *job, Error *error);
+/* Pushes the table that sc:lastJob() gives. */
+void api_push_report(lua_State *L, const JobReport *job);

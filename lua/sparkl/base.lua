@@ -1,0 +1,152 @@
+--- What every operation is made of: the classes, and the ways to define a step, derive an RDD and run a job.
+--- A module adds its methods to the classes here, and is listed in init.lua.
+local core = require("sparkl.core")
+
+local base = {}
+
+--- A lazy, partitioned collection of values or of pairs.
+---@class sparkl.RDD
+base.RDD = {}
+
+--- Makes RDDs and runs their jobs.
+---@class sparkl.Context
+base.Context = {}
+
+--- Assigns keys to partitions.
+---@class sparkl.Partitioner
+base.Partitioner = {}
+
+--- The module's own functions, such as `sparkl.context`.
+---@class sparkl
+base.sparkl = {}
+
+---@alias sparkl.StepOp
+---| "map" | "filterMap" | "filter" | "flatMap" | "mapValues" | "flatMapValues" | "keyBy" | "foreach"
+---| "keys" | "values" | "toPairs" | "toLists"
+---| "partition" | "partitionWithIndex" | "partitionResult" | "foreachPartition" | "combine"
+
+--- Users' functions, copied and ready to ship. As a field of `params` it stands for its code.
+---@class sparkl.Step
+---@field code string
+---@field pairs boolean whether it gives pairs
+---@field blobs? sparkl.Blob[] the broadcasts that it uses
+local Step = {}
+
+---@return sparkl.Step
+local function newStep(code, pairsOut, blobs) return setmetatable({ code = code, pairs = pairsOut, blobs = blobs }, Step) end
+
+--- Whether an RDD holds pairs.
+base.hasPairs = core.hasPairs
+
+--- A step (see bindings/worker/step.h) over the records of an RDD; over values, if `input` is a context.
+---@param input sparkl.RDD|sparkl.Context
+---@param op sparkl.StepOp
+---@param f? function
+---@param pairsOut? boolean for the maps, flat maps and partition steps; nil lets the text of `f` decide
+---@return sparkl.Step
+function base.step(input, op, f, pairsOut)
+  local pairsIn = core.classOf(input) == "RDD" and core.hasPairs(input --[[@as sparkl.RDD]])
+  return newStep(core.step(input, op, pairsIn, pairsOut, f))
+end
+
+--- A step that folds values into states. `merge` is `add` unless given.
+---@param input sparkl.RDD
+---@param fold {add: function, merge?: function, create?: function, zero?: any}
+---@return sparkl.Step
+function base.combiner(input, fold)
+  local merge = fold.merge or fold.add
+  return newStep(core.step(input, "combine", core.hasPairs(input), false, fold.add, merge, fold.create, fold.zero))
+end
+
+--- A copy of `params` with code in place of steps, and `blobs` with those steps' blobs added.
+---@param params? table
+---@param blobs? sparkl.Blob[]
+---@return table? params
+---@return sparkl.Blob[]? blobs
+local function resolve(params, blobs)
+  if not params then return nil, blobs end
+  local resolved = {}
+  for name, value in pairs(params) do
+    if getmetatable(value) == Step then
+      if value.blobs then blobs = table.move(value.blobs, 1, #value.blobs, blobs and #blobs + 1 or 1, blobs or {}) end
+      value = value.code
+    end
+    resolved[name] = value
+  end
+  return resolved, blobs
+end
+
+---@class sparkl.RDDSpec
+---@field kind string the name of an RddKind
+---@field params? table
+---@field parents? sparkl.RDD[] by default `from`, or none if that is a context
+---@field pairs? boolean by default, as the first parent
+---@field partitioner? sparkl.Partitioner
+---@field blobs? sparkl.Blob[]
+---@field name? string by default, the operation that the script called
+
+--- A new RDD of a kind.
+---@param from sparkl.RDD|sparkl.Context
+---@param spec sparkl.RDDSpec
+---@return sparkl.RDD
+function base.derive(from, spec)
+  local parents = spec.parents or (core.classOf(from) == "RDD" and { from } or {})
+  local hasPairs = spec.pairs
+  if hasPairs == nil then hasPairs = parents[1] ~= nil and core.hasPairs(parents[1]) end
+  local params, blobs = resolve(spec.params, spec.blobs)
+  return core.rdd(from, spec.kind, params, parents, hasPairs, spec.partitioner, blobs, spec.name)
+end
+
+local KEEPS_KEYS = { filter = true, mapValues = true, flatMapValues = true }
+
+--- An RDD with one more step.
+---@param rdd sparkl.RDD
+---@param op sparkl.StepOp
+---@param f? function
+---@param pairsOut? boolean as for `step`
+---@param keepsKeys? boolean whether the partitioner still holds; by default, as the step is sure to
+---@return sparkl.RDD
+function base.chain(rdd, op, f, pairsOut, keepsKeys)
+  local code, hasPairs, blobs = core.step(rdd, op, core.hasPairs(rdd), pairsOut, f)
+  local partitioner = (keepsKeys or KEEPS_KEYS[op]) and core.partitionerOf(rdd) or nil
+  return core.rdd(rdd, "steps", { code = code }, { rdd }, hasPairs, partitioner, blobs)
+end
+
+--- The RDD itself if it holds pairs; otherwise its `{key, value}` lists as pairs.
+---@param rdd sparkl.RDD
+---@return sparkl.RDD
+function base.asPairs(rdd) return core.hasPairs(rdd) and rdd or base.chain(rdd, "toPairs") end
+
+--- The RDD itself if it holds values; otherwise its pairs as `{key, value}` lists.
+---@param rdd sparkl.RDD
+---@return sparkl.RDD
+function base.asValues(rdd) return core.hasPairs(rdd) and base.chain(rdd, "toLists") or rdd end
+
+---@alias sparkl.ResultForm
+---| "records" # each result is a block of the RDD's records: add them to a list, pairs as `{key, value}`
+---| "values" # the same, but the blocks hold values even if the RDD has pairs
+---| "map" # each result is a block of pairs: set them in a table, refusing keys that it could not look up
+---| "partitions" # each result is one value or empty: item i is that of the i-th partition run, or nil
+---| "counts" # item i is the count of the i-th partition run
+---| "nothing"
+
+---@class sparkl.JobSpec
+---@field sink? string the name of a Sink; by default "collect"
+---@field params? table
+---@field as? sparkl.ResultForm by default "records"
+---@field into? table where the results go; by default a new table
+---@field partitions? integer[] by default all
+---@field continues? boolean whether it is part of the same action as the job before
+
+--- Runs a job.
+---@param rdd sparkl.RDD
+---@param job? sparkl.JobSpec
+---@return table results
+---@return integer count the sum of the tasks' counts
+function base.run(rdd, job)
+  job = job or {}
+  local into, params = job.into or {}, resolve(job.params)
+  return into, core.run(rdd, job.sink or "collect", params, job.as or "records", into, job.partitions, job.continues)
+end
+
+return base

@@ -1,0 +1,187 @@
+---@meta
+--- The types of the C module in bindings/api. Partitions count from 1 here, as everywhere in Lua.
+-- luacheck: no unused args
+local core = {}
+
+--- Bytes that tasks fetch by id.
+---@class sparkl.Blob
+
+--- The metatables of the C module's values.
+---@type {RDD: table, Context: table, Partitioner: table}
+core.metatables = {}
+
+--- Wraps a public function, so that `call` knows its name and its caller's line.
+---@param name string
+---@param body function
+---@param class? string the class that its first argument must have
+---@return function
+function core.entry(name, body, class) end
+
+--- The script's call into sparkl that is in progress.
+---@return string site such as "job.lua:12"
+---@return string operation
+function core.call() end
+
+---@param value any
+---@return "RDD"|"Context"|"Partitioner"|nil
+function core.classOf(value) end
+
+--- A record as a short literal.
+---@param value any
+---@return string
+function core.describe(value) end
+
+--- Why a table is not a list: a key that is no position, or else the first missing position.
+---@param list table
+---@return any stray
+---@return integer? hole
+function core.listFault(list) end
+
+--- A copy, made the way that records are stored.
+---@generic T
+---@param value T
+---@return T
+function core.copy(value) end
+
+--- Compares in the order of records: negative, zero or positive.
+---@param a any
+---@param b any
+---@return integer
+function core.compare(a, b) end
+
+---@param options table<string, string>
+---@param fresh? boolean
+---@return sparkl.Context
+function core.context(options, fresh) end
+
+---@param sc sparkl.Context
+function core.stop(sc) end
+
+---@param owner sparkl.Context|sparkl.RDD
+---@return sparkl.Context
+function core.contextOf(owner) end
+
+--- A table that lives as long as the value, for what Lua wants to remember about it.
+---@param value sparkl.Context|sparkl.Partitioner
+---@return table
+function core.state(value) end
+
+---@class sparkl.Settings
+---@field workers integer
+---@field parallelism integer
+---@field maxFailures integer
+---@field memory integer
+---@field seed integer
+---@field fresh boolean
+---@field checkpointDir? string
+---@field jit "auto"|"always"|"off"
+
+---@param owner sparkl.Context|sparkl.RDD
+---@return sparkl.Settings
+function core.settings(owner) end
+
+--- Encodes the items of a list, one after another.
+---@param sc sparkl.Context
+---@param list any[]
+---@return sparkl.Blob blob
+---@return integer id
+function core.blob(sc, list) end
+
+--- Copies a step's functions, with all that they capture.
+---@param owner sparkl.Context|sparkl.RDD
+---@param op sparkl.StepOp
+---@param pairsIn boolean
+---@param pairsOut boolean? nil lets the function's text decide
+---@param f? function
+---@param merge? function
+---@param create? function
+---@param zero? any
+---@return string code
+---@return boolean pairsOut
+---@return sparkl.Blob[]? blobs
+function core.step(owner, op, pairsIn, pairsOut, f, merge, create, zero) end
+
+---@param owner sparkl.Context|sparkl.RDD
+---@param kind string
+---@param params any
+---@param parents sparkl.RDD[]
+---@param pairs boolean
+---@param partitioner? sparkl.Partitioner
+---@param blobs? sparkl.Blob[]
+---@param name? string
+---@return sparkl.RDD
+function core.rdd(owner, kind, params, parents, pairs, partitioner, blobs, name) end
+
+---@param rdd sparkl.RDD
+---@return boolean
+function core.hasPairs(rdd) end
+
+---@class sparkl.RDDInfo
+---@field id integer
+---@field name string
+---@field site string
+---@field kind string
+---@field level "NONE"|"MEMORY_ONLY"|"MEMORY_AND_DISK"|"DISK_ONLY"
+---@field checkpointed boolean
+
+---@param rdd sparkl.RDD
+---@return sparkl.RDDInfo
+function core.info(rdd) end
+
+---@param rdd sparkl.RDD
+---@return any
+function core.params(rdd) end
+
+---@param rdd sparkl.RDD
+---@param name string
+function core.setName(rdd, name) end
+
+---@param rdd sparkl.RDD
+---@return integer
+function core.partitionCount(rdd) end
+
+--- The number of partitions that the engine would choose for a shuffle of these.
+---@param parents sparkl.RDD[]
+---@return integer
+function core.defaultPartitions(parents) end
+
+---@param rdd sparkl.RDD
+---@param partition integer
+---@return string[]
+function core.locations(rdd, partition) end
+
+--- All of them, among them those of the kind "Summary".
+---@param rdd sparkl.RDD
+---@return sparkl.Dependency[]
+function core.dependencies(rdd) end
+
+--- A partitioner, which belongs to no context. Partitioners that partition alike are equal under `==`.
+---@param description {kind: string, count: integer}
+---@return sparkl.Partitioner
+function core.partitioner(description) end
+
+---@param rdd sparkl.RDD
+---@return sparkl.Partitioner?
+function core.partitionerOf(rdd) end
+
+---@param partitioner sparkl.Partitioner
+---@return integer count
+---@return table? description nil until the stage that gives it has run
+function core.partitionerInfo(partitioner) end
+
+--- Runs a job: see `sparkl.JobSpec`.
+---@param rdd sparkl.RDD
+---@param sink string
+---@param params any
+---@param as sparkl.ResultForm
+---@param into table
+---@param partitions? integer[]
+---@param continues? boolean
+---@return integer count the sum of the tasks' counts
+function core.run(rdd, sink, params, as, into, partitions, continues) end
+
+---@param sc sparkl.Context
+---@return sparkl.JobReport?
+function core.lastJob(sc) end
+
+return core

@@ -1,0 +1,37 @@
+--- The `sparkl` module: loads the operations, and makes them the methods of the C module's values.
+local base = require("sparkl.base")
+local core = require("sparkl.core")
+
+--- The modules with public functions, in the order of the manual.
+base.modules = {
+  "sparkl.rdd",
+}
+for _, name in ipairs(base.modules) do require(name) end
+
+--- Gives a class its methods. Each is wrapped when it is first used, and an unknown name is an error.
+---@param class "RDD"|"Context"|"Partitioner"
+---@param described string
+local function publish(class, described)
+  local methods = base[class]
+  local function find(entries, name)
+    if type(name) ~= "string" then return nil end
+    if not methods[name] then
+      local hint = require("sparkl.suggest").hint(name, methods)
+      error(('%s: %s has no method "%s"%s'):format(core.call(), described, name, hint), 0)
+    end
+    entries[name] = core.entry(name, methods[name], class)
+    return entries[name]
+  end
+  core.metatables[class].__index = setmetatable({}, { __index = find })
+end
+
+publish("RDD", "an RDD")
+publish("Context", "sc")
+publish("Partitioner", "a partitioner")
+
+---@type sparkl
+local sparkl = core.helpers()
+for name, value in pairs(base.sparkl) do
+  sparkl[name] = type(value) == "function" and core.entry(name, value) or value
+end
+return sparkl
