@@ -109,5 +109,8 @@ static inline void value_append(Buffer *buffer, Value value) {
     if (end) buffer->size = (size_t)(value_write(end, value) - buffer->bytes);
 }
 
+/* Above VALUE_DEPTH_LIMIT, because joins and groups wrap records in lists without looking inside. */
+#define STORED_DEPTH_LIMIT 1000
+
 /* Checks that `bytes` is exactly `count` well-formed values, none of them nil. */
 bool values_validate(Slice bytes, size_t count, Error *error);

@@ -21,6 +21,8 @@ typedef struct FrameReader {
 
 FrameReader frame_reader(const File *file, uint64_t offset, uint64_t end, size_t buffer_size);
 bool frame_reader_at_end(const FrameReader *reader);
+/* Where in the file the next frame starts. */
+uint64_t frame_reader_place(const FrameReader *reader);
 /* The block stays valid until the next call. Damage is an ERROR_DATA that names the file. */
 bool frame_reader_next(FrameReader *reader, uint64_t seed, Block *block, Error *error);
 void frame_reader_destroy(FrameReader *reader);
