@@ -7,29 +7,18 @@
 
 #include <lauxlib.h>
 
-#include "compiler/fast.h"
+#include "embed/options.h"
 #include "scheduler/engine.h"
 
 /* Pushes the `sparkl` table, and lets `require` find the built-in modules. */
-__attribute__((visibility("default"))) int luaopen_sparkl(lua_State *L);
+int api_open(lua_State *L);
 
 /* What is behind an `sc`. It lives as long as its userdata; its engine lasts until it is stopped. */
 typedef struct Driver Driver;
 
-typedef struct DriverOptions {
-    Settings settings;
-    JitMode jit;
-    /* Optional: run, protected, in each worker's Lua state once its libraries are open. */
-    lua_CFunction prepare_worker;
-    void *prepare_data; /* its one argument, as a light userdata */
-} DriverOptions;
-
-/* Sets an option from text: "master", "memory", "scratch", "checkpointDir", "seed", "maxFailures", "jit", or
- * a configuration key such as "sparkl.buffer.size". `value` must outlive api_push_context. */
-bool driver_options_set(DriverOptions *options, const char *name, const char *value, Error *error);
-
-/* Pushes a new `sc`, loading the module if need be. */
-Driver *api_push_context(lua_State *L, const DriverOptions *options);
+/* Pushes a new `sc`, loading the module if need be. `prepare`, if not NULL, runs protected in each worker's
+ * Lua state once its libraries are open, with `data` as its argument. */
+Driver *api_push_context(lua_State *L, const Options *options, lua_CFunction prepare, void *data);
 /* The driver of the `sc` or RDD at `index`; raises if it was stopped. */
 Driver *api_check_driver(lua_State *L, int index);
 /* NULL once it is stopped. */
@@ -39,6 +28,8 @@ void driver_stop(Driver *driver);
 
 /* The value at `index` holds the reference. */
 Rdd *api_check_rdd(lua_State *L, int index);
+/* NULL unless the value is an RDD of a running context. Never raises. */
+Rdd *api_test_rdd(lua_State *L, int index);
 /* Pushes a value with a reference of its own. `owner` is the index of the `sc`, or of another of its RDDs. */
 void api_push_rdd(lua_State *L, int owner, Rdd *rdd);
 
