@@ -49,4 +49,8 @@ typedef struct LiveStep {
     int slots[STEP_SLOTS]; /* registry references, or LUA_NOREF */
     uint32_t operation, partition;
     Random random; /* what math.random draws from while this step's functions run */
+    /* Names this copy of the captures in its Lua state. A later task that finds the same number has the same
+     * Lua objects, with the contents that they were defined with (modules and broadcasts aside). */
+    uint64_t copy;
+    struct StepRun *run; /* the interpreter's */
 } LiveStep;

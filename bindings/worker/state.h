@@ -1,0 +1,39 @@
+/* Setting a Lua state up for sparkl, the driver's or a worker's. On the driver:
+ *
+ *   luaL_openlibs, state_open, add the driver's own fields to the `sparkl` table, state_seal, run the script
+ *
+ * Both may raise a Lua error. */
+#pragma once
+
+#include <lua.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The chunk names of sparkl's own Lua files start with this. Tracebacks leave them out. */
+#define LIBRARY_CHUNK_PREFIX "=sparkl/"
+
+typedef struct StateOptions {
+    /* The state is a host's: math.random, table.sort and the rest of its library stay as they are. */
+    bool borrowed;
+    /* No io, debug, dofile, loadfile, C modules or binary chunks; of os, only clock, date, difftime, time. */
+    bool restricted;
+} StateOptions;
+
+/* Pushes the `sparkl` table, with class, null, task, json and the helpers, and makes it
+ * package.loaded.sparkl. From here on `require` remembers each module as it was when loaded. A second call
+ * pushes the same table. */
+void state_open(lua_State *L, StateOptions options);
+/* Remembers the globals, the libraries and the loaded modules as they are. What changes after this is the
+ * script's doing, and travels with its functions. Modules named "sparkl.*" are not remembered: their Lua
+ * functions travel as a script's do, and their C functions cannot. */
+void state_seal(lua_State *L);
+/* Seeds math.random outside tasks. Never raises. */
+void state_seed(lua_State *L, uint64_t seed);
+
+/* The name that the value at `index` had when the state was sealed, such as "tonumber", "string.gsub", "math"
+ * or "sparkl.json.decode"; NULL if it is no part of the standard library or of `sparkl`. Never raises. */
+const char *state_library_name(lua_State *L, int index);
+
+/* Pushes the calls of `thread` from `level` outwards, as "\n\tjob.lua:3: in function 'parse'" each, without
+ * C functions or sparkl's own. */
+void state_push_traceback(lua_State *L, lua_State *thread, int level);
