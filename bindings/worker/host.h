@@ -7,11 +7,10 @@
 /* Workers take package.path and package.cpath from the driver, as they are when a step is defined. */
 typedef struct WorkerOptions {
     JitMode jit;
-    bool restricted; /* see StateOptions */
     /* Optional. Called in protected mode on each new worker state, on its thread, before it is sealed: the
-     * place to set globals and fill package.preload. What the driver had under the same names when it was
-     * sealed travels by name. */
-    void (*start)(lua_State *L, void *data);
+     * place to set or remove globals and fill package.preload. What the driver had under the same names when
+     * it was sealed travels by name. */
+    void (*prepare)(void *data, lua_State *L);
     void *data;
 } WorkerOptions;
 

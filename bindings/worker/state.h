@@ -10,19 +10,13 @@
 #include <stdint.h>
 
 /* The chunk names of sparkl's own Lua files start with this. Tracebacks leave them out. */
-#define LIBRARY_CHUNK_PREFIX "=sparkl/"
-
-typedef struct StateOptions {
-    /* The state is a host's: math.random, table.sort and the rest of its library stay as they are. */
-    bool borrowed;
-    /* No io, debug, dofile, loadfile, C modules or binary chunks; of os, only clock, date, difftime, time. */
-    bool restricted;
-} StateOptions;
+#define LIBRARY_CHUNK_PREFIX "@sparkl/"
 
 /* Pushes the `sparkl` table, with class, null, task, json and the helpers, and makes it
  * package.loaded.sparkl. From here on `require` remembers each module as it was when loaded. A second call
- * pushes the same table. */
-void state_open(lua_State *L, StateOptions options);
+ * pushes the same table.
+ * A `borrowed` state is a host's: its math.random and table.sort stay as they are. */
+void state_open(lua_State *L, bool borrowed);
 /* Remembers the globals, the libraries and the loaded modules as they are. What changes after this is the
  * script's doing, and travels with its functions. Modules named "sparkl.*" are not remembered: their Lua
  * functions travel as a script's do, and their C functions cannot. */
