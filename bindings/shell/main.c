@@ -12,11 +12,13 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#define LISTENERS "sparkl.shell.listeners" /* in the registry */
+
 typedef struct Shell {
     sparkl_context *context;
     Command command;
     /* Events arrive while a call on the driver's stack is under way, so they run on a Lua thread of their
-     * own. Its stack holds the table of listeners. */
+     * own. */
     lua_State *events;
 } Shell;
 
@@ -42,10 +44,10 @@ static void dispatch(const Shell *shell, lua_CFunction caller, const void *event
     lua_State *L = shell->events;
     if (!L) return;
     lua_pushcfunction(L, caller);
-    lua_pushvalue(L, 1);
+    lua_getfield(L, LUA_REGISTRYINDEX, LISTENERS);
     lua_pushlightuserdata(L, (void *)event);
     if (lua_pcall(L, 2, 0, 0) != LUA_OK) fprintf(stderr, "sparkl: %s\n", lua_tostring(L, -1));
-    lua_settop(L, 1);
+    lua_settop(L, 0);
 }
 
 static void on_progress(void *data, const sparkl_progress *progress) {
@@ -75,12 +77,27 @@ static int shell_close(Shell *shell, int status) {
     return interrupt_pending() ? EXIT_SIGNAL_BASE + interrupt_pending() : status;
 }
 
-/* ---- The host table ---- */
-
-static int host_exit(lua_State *L) {
-    int status = (int)luaL_checkinteger(L, 1);
-    exit(shell_close(lua_touserdata(L, lua_upvalueindex(1)), status));
+/* os.exit leaves as the end of a script does, with the report written and scratch removed. */
+static int os_exit(lua_State *L) {
+    Shell *shell = lua_touserdata(L, lua_upvalueindex(1));
+    int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, EXIT_SUCCESS);
+    if (!shell->events) return 0; /* a finalizer has called it, on the way out */
+    lua_getfield(L, LUA_REGISTRYINDEX, LISTENERS);
+    lua_getfield(L, -1, "exit");
+    lua_pushinteger(L, status);
+    lua_call(L, 1, 1);
+    exit(shell_close(shell, (int)lua_tointeger(L, -1)));
 }
+
+static void replace_os_exit(void *shell, lua_State *L) {
+    lua_getglobal(L, "os");
+    lua_pushlightuserdata(L, shell);
+    lua_pushcclosure(L, os_exit, 1);
+    lua_setfield(L, -2, "exit");
+    lua_pop(L, 1);
+}
+
+/* ---- The host table ---- */
 
 static int host_signal(lua_State *L) {
     int number = interrupt_pending();
@@ -123,37 +140,26 @@ static int host_glob(lua_State *L) {
     return status == LUA_OK ? 1 : lua_error(L);
 }
 
-static void push_host(lua_State *L, Shell *shell) {
+static void push_host(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"exit", host_exit},
-        {"signal", host_signal},
-        {"resume", host_resume},
-        {"columns", host_columns},
-        {"glob", host_glob},
-        {"editor", editor_open},
-        {NULL, NULL},
+        {"signal", host_signal}, {"resume", host_resume}, {"columns", host_columns},
+        {"glob", host_glob},     {"editor", editor_open}, {NULL, NULL},
     };
-    lua_newtable(L);
-    lua_pushlightuserdata(L, shell);
-    luaL_setfuncs(L, functions, 1);
+    luaL_newlib(L, functions);
     lua_pushstring(L, sparkl_version());
     lua_setfield(L, -2, "version");
-
-    lua_State *events = lua_newthread(L);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, shell);
-    lua_newtable(L);
-    lua_pushvalue(L, -1);
-    lua_xmove(L, events, 1);
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LISTENERS);
     lua_setfield(L, -2, "listeners");
-    shell->events = events;
 }
 
 static int run_lua_main(lua_State *L) {
     Shell *shell = lua_touserdata(L, 1);
+    shell->events = lua_newthread(L);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, shell);
     lua_getglobal(L, "require");
     lua_pushliteral(L, "sparkl.shell.main");
     lua_call(L, 1, 1);
-    push_host(L, shell);
+    push_host(L);
     command_push(L, &shell->command);
     lua_call(L, 2, 1);
     return 1;
@@ -164,6 +170,7 @@ static int shell_run(Shell *shell, int argc, char **argv) {
     if (!command_parse(&shell->command, argc, argv, context)) return EXIT_USAGE;
     sparkl_status status = sparkl_on_progress(context, on_progress, shell);
     if (status == SPARKL_OK) status = sparkl_on_message(context, on_message, shell);
+    if (status == SPARKL_OK) status = sparkl_on_driver_start(context, replace_os_exit, shell);
     if (status == SPARKL_OK) status = sparkl_open(context);
     if (status != SPARKL_OK) {
         fprintf(stderr, "sparkl: %s\n", sparkl_error(context));

@@ -4,13 +4,17 @@
 --- What bindings/shell/main.c lends to the shell's Lua.
 ---@class sparkl.shell.Host
 ---@field version string
----@field listeners { message: fun(text: string), job: fun(job: table, ended: boolean)? }
----@field exit fun(status: integer) closes the context and ends the process
+---@field listeners sparkl.shell.Listeners
 ---@field signal fun(): string? the pending signal: "INT", "TERM", "HUP" or "PIPE"
 ---@field resume fun() forgets a pending Ctrl-C
 ---@field columns fun(file: file*): integer? the width of a terminal; nil for any other file
 ---@field glob fun(pattern: string): string[] folders end with "/"
 ---@field editor fun(historyPath: string?, complete: fun(line: string): string?, string?): sparkl.shell.Editor
+
+---@class sparkl.shell.Listeners
+---@field message fun(text: string)
+---@field job? fun(job: sparkl.JobReport, ended: boolean)
+---@field exit fun(status: integer): integer runs last, also for os.exit, and may change the status
 
 ---@class sparkl.shell.Editor
 ---@field read fun(self, prompt: string): string?
@@ -99,17 +103,6 @@ local function listen(host, command, report)
   end
 end
 
---- Makes os.exit leave as the end of a script does, with scratch removed and the report written.
----@param host sparkl.shell.Host
----@param finish fun(status: integer): integer
-local function replaceExit(host, finish)
-  rawset(os, "exit", function(code)
-    local status = (code == nil or code == true) and SUCCESS or code == false and FAILURE or math.tointeger(code)
-    if not status then error("bad argument #1 to 'exit' (integer or boolean expected)", 2) end
-    host.exit(finish(status))
-  end)
-end
-
 ---@param host sparkl.shell.Host
 ---@param command sparkl.shell.Command
 ---@return integer status
@@ -139,14 +132,14 @@ return function(host, command)
     tell(problem)
     return BAD_USAGE
   end
-  local function finish(status)
+  function host.listeners.exit(status)
     local failure = report and report:save(status)
     if failure then tell(failure) end
     return failure and status == SUCCESS and FAILURE or status
   end
 
   rawset(_G, "arg", command.arg)
+  require("sparkl.show").columns = function() return host.columns(io.stdout) end
   listen(host, command, report)
-  replaceExit(host, finish)
-  return finish(runSession(host, command))
+  return host.listeners.exit(runSession(host, command))
 end

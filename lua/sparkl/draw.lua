@@ -1,0 +1,162 @@
+--- Records as an aligned table, and a histogram as bars.
+local pretty = require("sparkl.pretty")
+local text = require("sparkl.text")
+
+local draw = {}
+
+local GAP = "  "
+local MIN_CELL, MAX_COLUMNS = 12, 50
+local BAR_COLUMNS = 40
+local EIGHTHS = { [0] = "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" }
+
+---@class sparkl.draw.Column
+---@field title string
+---@field values table<integer, any> by row; nil where a record lacks the field
+---@field cells? string[]
+---@field width? integer
+---@field numeric? boolean
+
+--- The field names of all the values, sorted; nil unless each is a table with only such fields.
+---@param values any[]
+---@return string[]?
+local function commonFields(values)
+  local names, seen = {}, {}
+  for _, value in ipairs(values) do
+    local metatable = debug.getmetatable(value)
+    if type(value) ~= "table" or metatable and rawget(metatable, "__tostring") then return nil end
+    for name in next, value do
+      if type(name) ~= "string" then return nil end
+      if not seen[name] then names[#names + 1], seen[name] = name, true end
+    end
+  end
+  table.sort(names)
+  return names[1] and #names <= MAX_COLUMNS and names or nil
+end
+
+---@param values table[]
+---@param key any
+---@return any[]
+local function pluck(values, key)
+  local plucked = {}
+  for row, value in ipairs(values) do plucked[row] = rawget(value, key) end
+  return plucked
+end
+
+---@param columns sparkl.draw.Column[]
+---@param title string
+---@param values any[]
+local function addColumns(columns, title, values)
+  local names = commonFields(values)
+  if not names then columns[#columns + 1] = { title = title, values = values } end
+  for _, name in ipairs(names or {}) do
+    columns[#columns + 1] = { title = text.printable(name), values = pluck(values, name) }
+  end
+end
+
+---@param column sparkl.draw.Column
+---@param rowCount integer
+---@param width integer
+local function fillCells(column, rowCount, width)
+  column.cells, column.width, column.numeric = {}, text.width(column.title), true
+  for row = 1, rowCount do
+    local value, cell = column.values[row], ""
+    if type(value) == "string" then
+      cell = text.printable(pretty.head(value, 8 * width))
+    elseif value ~= nil then
+      cell = pretty.inline(value)
+    end
+    column.cells[row] = cell
+    column.width = math.max(column.width, text.width(cell))
+    column.numeric = column.numeric and (value == nil or type(value) == "number")
+  end
+end
+
+--- Narrows the widest columns of text until the table fits, or none can give more. Numbers are never cut.
+---@param columns sparkl.draw.Column[]
+---@param width integer
+local function fit(columns, width)
+  local function totalWith(limit)
+    local total = #GAP * (#columns - 1)
+    for _, column in ipairs(columns) do total = total + (column.numeric and column.width or math.min(column.width, limit)) end
+    return total
+  end
+  local limit = width
+  while limit > MIN_CELL and totalWith(limit) > width do limit = limit - 1 end
+  for _, column in ipairs(columns) do
+    if not column.numeric then column.width = math.min(column.width, limit) end
+  end
+end
+
+---@param columns sparkl.draw.Column[]
+---@param cellOf fun(column: sparkl.draw.Column): string
+---@return string
+local function lineOf(columns, cellOf)
+  local cells = {}
+  for i, column in ipairs(columns) do
+    cells[i] = text.pad(text.cut(cellOf(column), column.width), column.width, column.numeric)
+  end
+  return table.concat(cells, GAP):match("^(.*[^ ])") or ""
+end
+
+--- Tables with named fields get a column for each field.
+---@param records any[]
+---@param arePairs boolean
+---@param width integer
+---@return string
+function draw.table(records, arePairs, width)
+  local columns = {}
+  if arePairs then addColumns(columns, "key", pluck(records, 1)) end
+  addColumns(columns, "value", arePairs and pluck(records, 2) or records)
+  for _, column in ipairs(columns) do fillCells(column, #records, width) end
+  fit(columns, width)
+  local lines = {
+    lineOf(columns, function(column) return column.title end),
+    lineOf(columns, function(column) return ("─"):rep(column.width) end),
+  }
+  for row = 1, #records do lines[row + 2] = lineOf(columns, function(column) return column.cells[row] end) end
+  return table.concat(lines, "\n")
+end
+
+--- Drawn in eighths of a column. Anything above zero is visible.
+---@param fraction number
+---@param columns integer
+---@return string
+function draw.bar(fraction, columns)
+  local eighths = math.ceil(math.min(fraction, 1) * columns * 8)
+  return ("█"):rep(eighths // 8) .. EIGHTHS[eighths % 8]
+end
+
+--- The fewest digits, from six, that tell all the edges apart.
+---@param edges number[]
+---@return string[]
+local function edgeLabels(edges)
+  local labels = {}
+  for digits = 6, 17 do
+    local distinct = true
+    for i, edge in ipairs(edges) do
+      local whole = math.abs(edge) < 1e15 and math.tointeger(edge)
+      labels[i] = whole and tostring(whole) or ("%." .. digits .. "g"):format(edge)
+      distinct = distinct and labels[i] ~= labels[i - 1]
+    end
+    if distinct then break end
+  end
+  return labels
+end
+
+---@param edges number[] one more than the counts
+---@param counts integer[]
+---@return string
+function draw.histogram(edges, counts)
+  local labels, labelWidth, most = edgeLabels(edges), 0, 1
+  for _, label in ipairs(labels) do labelWidth = math.max(labelWidth, #label) end
+  for _, count in ipairs(counts) do most = math.max(most, count) end
+  local lines = {}
+  for i, count in ipairs(counts) do
+    lines[i] = ("%s – %s  %s %s"):format(
+      text.pad(labels[i], labelWidth, true), text.pad(labels[i + 1], labelWidth, true),
+      text.pad(tostring(count), #tostring(most), true), draw.bar(count / most, BAR_COLUMNS)):gsub(" $", "")
+  end
+  return table.concat(lines, "\n")
+end
+
+return draw

@@ -1,0 +1,133 @@
+--- The read-eval-print loop, on a terminal or over piped input.
+local Scope = require("sparkl.shell.scope")
+local complete = require("sparkl.shell.complete")
+local pretty = require("sparkl.pretty")
+local text = require("sparkl.text")
+local traceback = require("sparkl.shell.traceback")
+
+local PROMPT, CONTINUATION = "sparkl> ", "   ...> "
+local PIPED_WIDTH = 100
+
+---@class sparkl.shell.Repl
+---@field host sparkl.shell.Host
+---@field scope sparkl.shell.Scope
+---@field editor? sparkl.shell.Editor nil for piped input
+---@field line integer how many have been read
+---@field chained? string the variable that a line starting with ":" goes on from
+local Repl = {}
+Repl.__index = Repl
+
+---@return string?
+local function historyPath()
+  local home = os.getenv("HOME")
+  return os.getenv("SPARKL_HISTORY") or home and home .. "/.sparkl_history"
+end
+
+---@param host sparkl.shell.Host
+---@return sparkl.shell.Repl
+function Repl.new(host)
+  local self = setmetatable({ host = host, scope = Scope.new(), line = 0 }, Repl)
+  if host.columns(io.stdin) and host.columns(io.stdout) then
+    self.editor = host.editor(historyPath(), function(line) return complete(line, self.scope, host) end)
+  end
+  return self
+end
+
+---@param prompt string
+---@return string? line nil at the end of input, or after a signal
+function Repl:readLine(prompt)
+  io.stdout:flush()
+  local line
+  if self.editor then line = self.editor:read(prompt) else line = io.stdin:read("L") end
+  if not line or self.host.signal() then return nil end
+  self.line = self.line + 1
+  return (line:gsub("\r?\n$", ""))
+end
+
+--- Rewrites a line that starts with ":" to go on from the statement before, without running that again.
+---@param code string
+---@return string
+function Repl:continueChain(code)
+  if not self.chained or not code:find("^%s*:[^:]") then return code end
+  return self.chained == "_" and "_" .. code or ("%s = %s%s"):format(self.chained, self.chained, code)
+end
+
+--- Reads lines until they make a whole statement.
+---@return sparkl.shell.Statement? statement
+---@return string? code
+function Repl:read()
+  local typed = self:readLine(PROMPT)
+  local firstLine = self.line
+  while typed do
+    local code = self:continueChain(typed)
+    local statement = self.scope:compile(code, firstLine)
+    local more = statement.incomplete and self:readLine(CONTINUATION)
+    if not more then
+      if self.editor and typed:find("%S") then self.editor:remember(typed) end
+      return not self.host.signal() and statement or nil, code
+    end
+    typed = typed .. "\n" .. more
+  end
+  return nil
+end
+
+--- A string of several lines, such as explain() gives, is printed as text; any other value as a literal.
+---@param ... any
+---@return integer count
+function Repl:print(...)
+  local values, shown = table.pack(...), {}
+  if values.n == 0 then return 0 end
+  self.scope:declare("_", values[1])
+  for i = 1, values.n do
+    local value = values[i]
+    local isReport = values.n == 1 and type(value) == "string" and #value < 20000 and value:find("\n.")
+    shown[i] = isReport and text.printableLines((value:gsub("\n$", "")))
+      or pretty.block(value, self.host.columns(io.stdout) or PIPED_WIDTH)
+  end
+  io.stdout:write(table.concat(shown, "\t"), "\n")
+  return values.n
+end
+
+---@param code string
+---@return string? variable that the statement assigns first
+local function targetOf(code)
+  return code:match("^%s*local%s+([%a_][%w_]*)%s*=") or code:match("^%s*([%a_][%w_.]*)%s*=")
+end
+
+---@param statement sparkl.shell.Statement
+---@param code string
+---@return boolean succeeded
+function Repl:evaluate(statement, code)
+  if not code:gsub("^%s*%-%-[^\n]*", ""):find("%S") then return true end
+  local succeeded, result = false, statement.problem
+  if statement.run then succeeded, result = xpcall(function() return self:print(statement.run()) end, traceback) end
+  if succeeded then
+    self.chained = result > 0 and "_" or targetOf(code)
+  elseif self.host.signal() ~= "PIPE" then
+    io.stdout:flush()
+    if self.editor and self.host.signal() then io.stderr:write("\n") end -- after the terminal's ^C
+    io.stderr:write(self.host.signal() and "interrupted" or text.printableLines(tostring(result)), "\n")
+  end
+  return succeeded
+end
+
+---@param host sparkl.shell.Host
+---@return boolean succeeded false if a piped statement failed
+return function(host)
+  local self, succeeded = Repl.new(host), true
+  if rawget(_G, "help") == nil then
+    self.scope:declare("help", function(topic) print(require("sparkl.shell.help")(topic, host)) end)
+  end
+  if self.editor then print(("sparkl %s. `sc` is ready. help() lists the API; Ctrl-D leaves."):format(host.version)) end
+  while not host.signal() do
+    local statement, code = self:read()
+    if statement then
+      succeeded = self:evaluate(statement, code --[[@as string]]) and succeeded
+    else
+      if self.editor then print(host.signal() and "^C" or "") end
+      if not host.signal() then break end
+    end
+    if self.editor then host.resume() end
+  end
+  return succeeded or self.editor ~= nil
+end
