@@ -18,7 +18,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE)
 # Without fused multiply-adds, C and compiled Lua round as the interpreter does.
-add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -ffunction-sections -fdata-sections)
+add_compile_options(-Wall -Wextra -Wshadow -UNDEBUG -ffp-contract=off -ffunction-sections -fdata-sections)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 
 if(SPARKL_WERROR)

@@ -5,6 +5,7 @@
 #include "embed/context.h"
 #include "embed/host_format.h"
 #include "embed/values.h"
+#include "worker/records.h"
 
 #define OUTPUT_TYPE "sparkl.output"
 #define FEW_ARGUMENTS 16
@@ -15,6 +16,7 @@ typedef struct Addition {
     sparkl_function function;
     lua_CFunction open;
     void (*hook)(void *data, lua_State *L);
+    bool hooks_workers; /* or else the driver */
     void *data;
 } Addition;
 
@@ -48,24 +50,10 @@ static sparkl_output *borrow_output(lua_State *L) {
     return output;
 }
 
-/* A table's encoding stays on the stack. */
-static sparkl_value check_argument(lua_State *L, int index) {
-    size_t size;
-    switch (lua_type(L, index)) {
-    case LUA_TNIL: return value_to_host(value_nil());
-    case LUA_TBOOLEAN: return sparkl_boolean(lua_toboolean(L, index));
-    case LUA_TNUMBER:
-        return lua_isinteger(L, index) ? sparkl_integer(lua_tointeger(L, index))
-                                       : sparkl_float(lua_tonumber(L, index));
-    case LUA_TSTRING: {
-        const char *bytes = lua_tolstring(L, index, &size);
-        luaL_argcheck(L, size <= VALUE_SIZE_LIMIT, index, "a string has 2 GiB or more");
-        return sparkl_string(bytes, size);
-    }
-    default:
-        luaL_checkstack(L, LUA_MINSTACK, "too many arguments");
-        return value_to_host(api_check_value(L, index));
-    }
+static sparkl_value check_argument(lua_State *L, int index, sparkl_output *output) {
+    if (lua_istable(L, index))
+        return value_to_host(record_keep(L, index, "argument", &output->records.arena));
+    return value_to_host(record_view(L, index, "argument"));
 }
 
 static int call_function(lua_State *L) {
@@ -73,17 +61,17 @@ static int call_function(lua_State *L) {
     int count = lua_gettop(L);
     sparkl_value few[FEW_ARGUMENTS], *arguments = few;
     if (count > FEW_ARGUMENTS) arguments = lua_newuserdatauv(L, (size_t)count * sizeof *arguments, 0);
-    for (int i = 0; i < count; i++) arguments[i] = check_argument(L, i + 1);
-
     sparkl_output *output = borrow_output(L);
     int borrowed = lua_gettop(L);
+    for (int i = 0; i < count; i++) arguments[i] = check_argument(L, i + 1, output);
+
     addition->function(addition->data, arguments, (size_t)count, output);
     if (output->failed)
         return luaL_error(L, "%s.%s: %s", addition->module, addition->name, output->error.message);
 
     int results = (int)size_min(output->records.count, LUAI_MAXSTACK);
     luaL_checkstack(L, results + LUA_MINSTACK, "too many results");
-    for (int i = 0; i < results; i++) api_push_value(L, output->records.values[i]);
+    for (int i = 0; i < results; i++) record_push(L, output->records.values[i]);
     lua_copy(L, borrowed, lua_upvalueindex(UPVALUE_OUTPUT));
     return results;
 }
@@ -114,7 +102,7 @@ void additions_install(lua_State *L, const Additions *additions, bool is_worker)
         const Addition *addition = &additions->items[i];
         if (addition->function) install_function(L, addition);
         if (addition->open) install_module(L, addition);
-        if (addition->hook && is_worker) addition->hook(addition->data, L);
+        if (addition->hook && addition->hooks_workers == is_worker) addition->hook(addition->data, L);
         lua_settop(L, top);
     }
 }
@@ -158,6 +146,12 @@ sparkl_status sparkl_add_module(sparkl_context *context, const char *name, lua_C
 }
 
 sparkl_status sparkl_on_worker_start(sparkl_context *context, void (*hook)(void *data, lua_State *L),
+                                     void *data) {
+    return add(context, __func__, hook != NULL,
+               (Addition){.hook = hook, .hooks_workers = true, .data = data});
+}
+
+sparkl_status sparkl_on_driver_start(sparkl_context *context, void (*hook)(void *data, lua_State *L),
                                      void *data) {
     return add(context, __func__, hook != NULL, (Addition){.hook = hook, .data = data});
 }

@@ -16,6 +16,6 @@ typedef struct Additions {
     Arena arena; /* for names and formats */
 } Additions;
 
-/* May raise. Only a worker's state runs the hooks. */
+/* May raise. */
 void additions_install(lua_State *L, const Additions *additions, bool is_worker);
 void additions_destroy(Additions *additions);

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "embed/restricted.h"
+#include "worker/state.h"
 
 #define CONTEXT_KEY "sparkl.host_context"
 
@@ -201,7 +202,9 @@ void sparkl_push_job(lua_State *L, const sparkl_progress *progress) {
 /* ---- Opening and closing ---- */
 
 static int prepare_worker(lua_State *L) {
-    additions_install(L, lua_touserdata(L, 1), true);
+    const sparkl_context *context = lua_touserdata(L, 1);
+    if (context->options.restricted) restrict_library(L);
+    additions_install(L, &context->additions, true);
     return 0;
 }
 
@@ -211,14 +214,15 @@ static int prepare_driver(lua_State *L) {
     lua_gc(L, LUA_GCSTOP);
     luaL_openlibs(L);
     luaL_requiref(L, "sparkl", luaopen_sparkl, true);
+    if (context->options.restricted) restrict_library(L);
     additions_install(L, &context->additions, false);
+    state_seal(L);
 
     context->options.settings.formats = context->additions.formats;
-    Driver *driver = api_push_context(L, &context->options, prepare_worker, &context->additions);
+    Driver *driver = api_push_context(L, &context->options, prepare_worker, context);
     lua_pushvalue(L, -1);
     lua_setfield(L, LUA_REGISTRYINDEX, CONTEXT_KEY);
     lua_setglobal(L, "sc");
-    if (context->options.restricted) restrict_library(L);
 
     Error error;
     EngineListener listener = {.progress = pass_progress, .message = pass_message, .data = context};

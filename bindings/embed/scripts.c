@@ -3,6 +3,7 @@
 
 #include "embed/context.h"
 #include "embed/values.h"
+#include "worker/records.h"
 
 #define RESULT_KEY "sparkl.result"
 #define ARGUMENTS_KEY "sparkl.arguments"
@@ -20,7 +21,7 @@ static void push_value(lua_State *L, const void *items, size_t index) {
     sparkl_value value = ((const sparkl_value *)items)[index];
     const char *fault = host_value_fault(value);
     if (fault) context_raise_usage(L, "%s", fault);
-    api_push_value(L, value_from_host(value));
+    record_push(L, value_from_host(value));
 }
 
 static void push_integer(lua_State *L, const void *items, size_t index) {
@@ -186,9 +187,8 @@ static int get_value(lua_State *L) {
     sparkl_context *context = context_of(L);
     const char *name = push_source(L, lua_touserdata(L, 1));
     if (api_test_rdd(L, -1)) return context_raise_usage(L, "%s is an RDD: read it with sparkl_stream", name);
-    Value value = api_check_value(L, lua_gettop(L));
     buffer_clear(&context->value);
-    value_append(&context->value, value);
+    record_append(L, lua_gettop(L), name, &context->value);
     if (!buffer_check(&context->value, &context->error)) return context_raise(L);
     return 0;
 }
