@@ -1,0 +1,153 @@
+/* What compiled code works on while it runs: its frame, and tables in native form.
+ * A function here that returns false or NULL declines the record. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "library/matcher.h"
+#include "record/batch.h"
+
+/* In compiled code a Value has one of these kinds, or one up to VALUE_STRING. */
+enum {
+    KIND_TABLE = VALUE_KINDS, /* `bytes` is a Table */
+    KIND_FUNCTION,            /* `size` names the code, and `bytes` is a Table of what it captures, or NULL */
+    KIND_OPAQUE,              /* a userdata or coroutine, by its address */
+};
+
+/* A set of kinds. */
+typedef uint32_t Kinds;
+enum {
+    MAY_NIL = 1 << VALUE_NIL,
+    MAY_NULL = 1 << VALUE_NULL,
+    MAY_FALSE = 1 << VALUE_FALSE,
+    MAY_TRUE = 1 << VALUE_TRUE,
+    MAY_INTEGER = 1 << VALUE_INTEGER,
+    MAY_FLOAT = 1 << VALUE_FLOAT,
+    MAY_STRING = 1 << VALUE_STRING,
+    MAY_TABLE = 1 << KIND_TABLE,
+    MAY_FUNCTION = 1 << KIND_FUNCTION,
+    MAY_OPAQUE = 1 << KIND_OPAQUE,
+    MAY_BOOLEAN = MAY_FALSE | MAY_TRUE,
+    MAY_NUMBER = MAY_INTEGER | MAY_FLOAT,
+    MAY_FALSY = MAY_NIL | MAY_FALSE,
+    MAY_SCALAR = MAY_NULL | MAY_BOOLEAN | MAY_NUMBER,
+    MAY_RECORD = MAY_SCALAR | MAY_STRING | MAY_TABLE,
+    MAY_ANY = MAY_NIL | MAY_RECORD | MAY_FUNCTION | MAY_OPAQUE,
+};
+
+/* What compiled code takes for granted about a place, and so what decoding must check. */
+typedef struct Expected {
+    Kinds kinds;
+    struct Layout *layout; /* if it may be a table */
+} Expected;
+
+typedef struct LayoutField {
+    Value key;
+    Expected value;
+} LayoutField;
+
+/* How the tables of one shape are laid out. */
+typedef struct Layout {
+    uint32_t size; /* of a Table */
+    uint32_t field_count;
+    LayoutField *fields; /* in the order of their keys: integers, then strings */
+    uint32_t integer_fields;
+    bool is_array;      /* integer keys are items, not fields */
+    bool is_sparse;     /* they may be in the hash */
+    bool is_dictionary; /* all other keys are in the hash, and there are no fields */
+    bool is_complete;   /* decoding may leave nothing out */
+    bool uses_contents; /* decoding may not leave out the items and the hash */
+    bool keeps_origin;  /* after the fields comes the encoding that the table was decoded from, or nil */
+    bool is_lasting;    /* outlives the record, so all that it holds is in Frame.lasting */
+    Expected item;      /* of the items and the hash */
+    Kinds key_kinds;
+    bool has_class;
+    Slice class_name; /* NULL bytes if the metatable is not registered */
+    Slice keys;       /* of the fields, encoded */
+
+    /* The keys of the map decoded last, and the field that each of them goes to. */
+    Slice seen_keys;
+    int16_t *seen_fields;
+    uint32_t seen_count;
+    bool seen_all;
+} Layout;
+
+typedef struct Entry {
+    Value key, value; /* a nil value marks a key that was removed */
+} Entry;
+
+/* Entries in order of insertion. A few are searched one by one, and more through `index`. */
+typedef struct Hash {
+    uint32_t count, capacity;
+    uint32_t *index; /* twice `capacity` positions, from 1 */
+    Entry entries[];
+} Hash;
+
+/* Each 16 bytes of a table are a unit of the undo log. */
+typedef struct Table {
+    Value *items; /* for the keys from 1 to `count` */
+    uint32_t count, capacity;
+    Hash *hash;
+    uint32_t strays; /* nil items, and positive integer keys in the hash: with any, `#` is ambiguous */
+    uint32_t has_metatable;
+    Layout *layout;
+    uint64_t source; /* of a copy of a captured table, the original's anchor; otherwise 0 */
+    Value fields[];
+} Table;
+
+static inline Table *value_table(Value value) {
+    return (Table *)(uintptr_t)value.integer;
+}
+
+static inline Value table_value(const Table *table) {
+    return (Value){.kind = KIND_TABLE, .bytes = (const char *)table};
+}
+
+typedef struct Undo {
+    void *address;
+    Value old;
+} Undo;
+
+typedef struct Frame {
+    Batch in;
+    Value *const *states;
+    size_t position, end;
+    BatchBuilder *out;
+    Arena *texts;  /* for new strings and encodings */
+    Arena scratch; /* for tables that die with their record */
+    Arena lasting;
+    size_t scratch_limit, lasting_limit; /* the first is also for `texts` */
+    Undo *undo, *undo_next, *undo_end;
+    const atomic_bool *cancelled;
+    PatternCache *patterns;
+    int64_t depth; /* of calls that are not inlined */
+    void *owner;
+} Frame;
+
+void frame_destroy(Frame *frame);
+/* Takes back the logged writes of this record. */
+void frame_undo(Frame *frame);
+void *frame_alloc(Frame *frame, bool lasting, size_t size);
+/* Moves a string into the lasting arena; any other value stays as it is. */
+Value frame_keep(Frame *frame, Value value);
+
+void table_clear(Table *table, Layout *layout);
+Table *table_new(Frame *frame, Layout *layout);
+bool table_reserve(Frame *frame, Table *table, size_t capacity);
+/* These three reach the items and the hash, but not the fields. `*cursor` starts at 0. */
+Value table_lookup(const Table *table, Value key);
+bool table_assign(Frame *frame, Table *table, Value key, Value value);
+bool table_advance(const Table *table, size_t *cursor, Entry *entry);
+/* The cursor after `key`, or -1. */
+int64_t table_cursor_after(const Table *table, Value key);
+/* Logs the items from `first`, counting from 0, before they are overwritten. */
+bool table_log_items(Frame *frame, Table *table, size_t first);
+/* table.insert and table.remove, with positions from 1 that are in range, in a table without strays. */
+bool table_insert_at(Frame *frame, Table *table, int64_t position, Value value);
+Value table_remove_at(Frame *frame, Table *table, int64_t position);
+
+/* Decoding fails for whatever the layout does not expect. */
+bool table_decode_into(Frame *frame, Table *table, Layout *layout, Value encoded);
+Table *table_decode(Frame *frame, Layout *layout, Value encoded);
+/* VALUE_DECLINED if it cannot be stored. */
+Value table_encode(Arena *arena, const Table *table);

@@ -1,0 +1,121 @@
+/* What the translator knows about values. Tables that can meet in one variable or field share a Shape.
+ * Types only ever widen, and each widening asks for another pass over the code. */
+#pragma once
+
+#include "compiler/native.h"
+
+typedef struct Translator Translator;
+typedef struct Shape Shape;
+
+#define CALLEE_LIMIT 128
+typedef unsigned __int128 Callees; /* a set of Callee.id */
+
+/* A string, or an object in the worker's Lua state, that is known while translating. There is one for each.
+ */
+typedef struct Known {
+    Value value;
+    bool is_literal; /* a string in the code, rather than captured data */
+    int anchor;      /* of an object, its index in the program's anchors */
+    Shape *shape;    /* of a table, once compiled code needs a native copy */
+    Table *copy;
+    struct Callee *callee; /* of a function */
+    struct Known *next;    /* among the tables with a shape */
+    bool is_trusted;       /* it is within a broadcast, which nothing writes to */
+} Known;
+
+typedef struct Type {
+    Kinds kinds;
+    Known *constant; /* what it is whenever it is a string, a table or opaque; or NULL */
+    Shape *shape;    /* read it through type_shape */
+    Callees callees;
+} Type;
+
+typedef struct ShapeField {
+    Value key; /* an integer or a string */
+    Type type;
+    bool is_used;
+    int slot;
+    uint64_t seen;           /* the latest instance that had it */
+    struct ShapeField *next; /* in the order of their keys */
+} ShapeField;
+
+typedef enum ShapeFlag {
+    SHAPE_POPULATED = 1 << 0, /* it has an instance, which lacks any field that is added later */
+    SHAPE_ARRAY = 1 << 1,     /* see Layout for these four */
+    SHAPE_SPARSE = 1 << 2,
+    SHAPE_DICTIONARY = 1 << 3,
+    SHAPE_USES_CONTENTS = 1 << 4,
+    SHAPE_WRITTEN = 1 << 5, /* by other code than that which made the table */
+    SHAPE_CHANGED = 1 << 6, /* written, or holds a table that is */
+    SHAPE_DECODED = 1 << 7,
+    SHAPE_CAPTURED = 1 << 8,
+    SHAPE_PLAIN = 1 << 9, /* a captured instance has no metatable */
+    /* These pass to all that a table holds. */
+    SHAPE_ENCODED = 1 << 10,
+    SHAPE_LASTING = 1 << 11,
+    SHAPE_CARRIED = 1 << 12,  /* an instance may outlive the round of the loop that made it */
+    SHAPE_IN_STATE = 1 << 13, /* it is held by a combiner's state */
+} ShapeFlag;
+
+struct Shape {
+    Shape *merged; /* the shape that has taken this one's place */
+    Shape *next;
+    uint32_t flags;
+    ShapeField *fields;
+    int field_count, slot_count;
+    int widest; /* the most named fields in one instance */
+    Type item, key;
+    Known *metatable;
+    Layout *layout;
+};
+
+static inline Type type_of(Kinds kinds) {
+    return (Type){.kinds = kinds};
+}
+
+static inline bool kinds_are_single(Kinds kinds) {
+    return (kinds & (kinds - 1)) == 0;
+}
+
+static inline Shape *shape_find(Shape *shape) {
+    while (shape->merged) shape = shape->merged;
+    return shape;
+}
+
+static inline bool shape_is(Shape *shape, uint32_t flags) {
+    return (shape_find(shape)->flags & flags) != 0;
+}
+
+/* The part of a type within `kinds`. */
+Type type_narrow(Type type, Kinds kinds);
+/* Merges their shapes. */
+Type type_join(Translator *t, Type a, Type b);
+/* Joins into a type that is kept between passes. */
+void type_widen(Translator *t, Type *fact, Type more);
+/* Of a type that may be a table. A captured table gets a native copy by this. */
+Shape *type_shape(Translator *t, Type type);
+/* Sets flags on the tables, and the closures' captures, that a value of this type may be. */
+void type_mark(Translator *t, Type type, uint32_t flags);
+/* Widens a type to take in an encoded value, or else any record at all. */
+void type_admit(Translator *t, Type *fact, Value encoded);
+void type_admit_anything(Translator *t, Type *fact);
+
+Shape *shape_new(Translator *t);
+void shape_merge(Translator *t, Shape *a, Shape *b);
+void shape_mark(Translator *t, Shape *shape, uint32_t flags);
+void shape_set_metatable(Translator *t, Shape *shape, Known *metatable);
+/* The field for a constant key; NULL if such a key goes to the items or the hash. */
+ShapeField *shape_field(Translator *t, Shape *shape, Value key);
+/* Describing one instance: begin, then shape_admit for each entry, then end. shape_admit gives the type to
+ * widen with the entry's value, which is good until the shape next changes. */
+uint64_t shape_begin_instance(Translator *t);
+Type *shape_admit(Translator *t, Shape *shape, uint64_t instance, Value key);
+void shape_end_instance(Translator *t, Shape *shape, uint64_t instance);
+
+/* After a pass: spreads flags and numbers the slots. */
+void shapes_settle(Translator *t);
+bool shape_keeps_origin(Shape *shape);
+size_t shape_size(Shape *shape);
+/* Filled in by shapes_lay_out, after the last pass. */
+Layout *shape_layout(Translator *t, Shape *shape);
+void shapes_lay_out(Translator *t);
