@@ -12,7 +12,9 @@ endif()
 
 function(sparkl_add_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "SPARKL=${PROJECT_BINARY_DIR}/sparkl")
+  # Criterion passes a test whose process is found to leak on exit, so the sanitizers' reports are looked for.
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "SPARKL=${PROJECT_BINARY_DIR}/sparkl"
+    FAIL_REGULAR_EXPRESSION "SUMMARY: [A-Za-z]+Sanitizer")
 endfunction()
 
 function(sparkl_add_test_program name layer)
@@ -72,6 +74,19 @@ foreach(script ${scripts})
   string(REGEX REPLACE ".*/test_(.*)\\.py$" "\\1" name ${script})
   sparkl_add_test(shell_${name} /usr/bin/python3 -B -m unittest discover -s tests/shell -p test_${name}.py)
 endforeach()
+
+function(sparkl_add_host name source)
+  add_executable(${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${name} PRIVATE sparkl::sparkl)
+  add_dependencies(tests ${name})
+endfunction()
+
+sparkl_add_host(bench_host tests/bench/host.c)
+sparkl_add_host(example_wordcount bindings/embed/examples/wordcount.c)
+sparkl_add_host(example_packets bindings/embed/examples/packets.c)
+sparkl_add_test(hosts ${PROJECT_BINARY_DIR}/sparkl tests/embed/hosts_test.lua)
+sparkl_add_test(install bash tests/embed/install.sh)
+set_tests_properties(install PROPERTIES COST 1000) # the longest, so it starts first
 
 if(SPARKL_FUZZ)
   add_custom_target(fuzzers)

@@ -159,6 +159,8 @@ static sparkl_progress summarize(const JobReport *job) {
         progress.tasks += stage->task_count;
         progress.finished_tasks += stage->finished;
         progress.records += stage->metrics.records;
+        progress.function_records += stage->metrics.function_records;
+        progress.compiled_records += stage->metrics.compiled_records;
     }
     return progress;
 }

@@ -178,7 +178,9 @@ typedef struct sparkl_progress {
     const char *site; /* where the script called it, such as "job.lua:12" */
     size_t stages, finished_stages;
     uint64_t tasks, finished_tasks;
-    uint64_t records;
+    uint64_t records;          /* read by its stages */
+    uint64_t function_records; /* given to Lua functions */
+    uint64_t compiled_records; /* of those, the ones that compiled code handled */
     double seconds;
     bool ended;
     const char *failure; /* NULL unless the job has failed */

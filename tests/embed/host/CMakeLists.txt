@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.20)
+project(host C)
+
+if(SPARKL_REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(sparkl GIT_REPOSITORY ${SPARKL_REPOSITORY} GIT_TAG main)
+  FetchContent_MakeAvailable(sparkl)
+else()
+  find_package(sparkl 0.1 REQUIRED)
+endif()
+
+add_executable(host host.c)
+target_link_libraries(host sparkl::sparkl)
+add_executable(static_host host.c)
+target_link_libraries(static_host sparkl::static)
