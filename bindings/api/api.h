@@ -10,7 +10,8 @@
 #include "embed/options.h"
 #include "scheduler/engine.h"
 
-/* Pushes the `sparkl` table, and lets `require` find the built-in modules. */
+/* Pushes the `sparkl` table, and lets `require` find the built-in modules. It calls state_open for a
+ * borrowed state unless that has been done, and leaves state_seal to the caller. */
 int api_open(lua_State *L);
 
 /* What is behind an `sc`. It lives as long as its userdata; its engine lasts until it is stopped. */
@@ -24,7 +25,7 @@ Driver *api_check_driver(lua_State *L, int index);
 /* NULL once it is stopped. */
 Engine *driver_engine(const Driver *driver);
 /* Releases the engine and everything in it. `sc:stop()` and the collector call it too. Never raises. */
-void driver_stop(Driver *driver);
+void driver_stop(lua_State *L, Driver *driver);
 
 /* The value at `index` holds the reference. */
 Rdd *api_check_rdd(lua_State *L, int index);

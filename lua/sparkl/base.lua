@@ -33,7 +33,9 @@ base.sparkl = {}
 local Step = {}
 
 ---@return sparkl.Step
-local function newStep(code, pairsOut, blobs) return setmetatable({ code = code, pairs = pairsOut, blobs = blobs }, Step) end
+local function newStep(code, pairsOut, blobs)
+  return setmetatable({ code = code, pairs = pairsOut, blobs = blobs }, Step)
+end
 
 --- Whether an RDD holds pairs.
 base.hasPairs = core.hasPairs
@@ -49,29 +51,34 @@ function base.step(input, op, f, pairsOut)
   return newStep(core.step(input, op, pairsIn, pairsOut, f))
 end
 
---- A step that folds values into states. `merge` is `add` unless given.
----@param input sparkl.RDD
+--- A step that folds values (of pairs, their values) into states. `merge` is `add` unless given.
+---@param input sparkl.RDD|sparkl.Context
 ---@param fold {add: function, merge?: function, create?: function, zero?: any}
 ---@return sparkl.Step
 function base.combiner(input, fold)
-  local merge = fold.merge or fold.add
-  return newStep(core.step(input, "combine", core.hasPairs(input), false, fold.add, merge, fold.create, fold.zero))
+  return newStep(core.step(input, "combine", false, false, fold.add, fold.merge, fold.create, fold.zero))
 end
 
---- A copy of `params` with code in place of steps, and `blobs` with those steps' blobs added.
+--- A copy of `params` with code in place of steps, and `blobs` with those steps' blobs added. For `explain`,
+--- `otherSteps` lists the fields that held steps, `code` aside.
 ---@param params? table
 ---@param blobs? sparkl.Blob[]
 ---@return table? params
 ---@return sparkl.Blob[]? blobs
 local function resolve(params, blobs)
   if not params then return nil, blobs end
-  local resolved = {}
+  local resolved, otherSteps = {}, {}
   for name, value in pairs(params) do
     if getmetatable(value) == Step then
       if value.blobs then blobs = table.move(value.blobs, 1, #value.blobs, blobs and #blobs + 1 or 1, blobs or {}) end
+      if name ~= "code" then otherSteps[#otherSteps + 1] = name end
       value = value.code
     end
     resolved[name] = value
+  end
+  if #otherSteps > 0 then
+    table.sort(otherSteps)
+    resolved.otherSteps = otherSteps
   end
   return resolved, blobs
 end
@@ -128,6 +135,8 @@ function base.asValues(rdd) return core.hasPairs(rdd) and base.chain(rdd, "toLis
 ---| "map" # each result is a block of pairs: set them in a table, refusing keys that it could not look up
 ---| "partitions" # each result is one value or empty: item i is that of the i-th partition run, or nil
 ---| "counts" # item i is the count of the i-th partition run
+---| "summary" # item 1 is what the sink's `summarize` makes of all the results
+---| "spools" # item i is the i-th result of the "spool" sink, as a `sparkl.Spooled`
 ---| "nothing"
 
 ---@class sparkl.JobSpec

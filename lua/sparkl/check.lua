@@ -48,8 +48,8 @@ end
 ---@return function
 function check.func(value, what)
   if type(value) == "function" then return value end
-  local metatable = debug.getmetatable(value)
-  check.that(metatable and rawget(metatable, "__call"), value, what, "a function")
+  local metatable = getmetatable(value)
+  check.that(type(metatable) == "table" and rawget(metatable, "__call"), value, what, "a function")
   return function(...) return value(...) end
 end
 
@@ -102,6 +102,7 @@ function check.table(value, what) return check.that(type(value) == "table", valu
 ---@return any[]
 function check.list(value, what)
   check.that(type(value) == "table", value, what, "a list")
+  if #value ~= rawlen(value) then value = table.move(value, 1, #value, 1, {}) end -- a proxy
   local stray, hole = core.listFault(value)
   if stray ~= nil then check.fail("%s must be a list, but it has the key %s", what, check.describe(stray)) end
   if hole then check.fail("%s must be a list, but its item %d is nil", what, hole) end
@@ -121,7 +122,8 @@ function check.oneOf(value, what, names)
   for _, name in ipairs(names) do
     if value == name then return value end
   end
-  check.fail("%s must be one of %s, not %s%s", what, table.concat(names, ", "), check.describe(value), hint(value, names))
+  local choices = table.concat(names, ", ")
+  check.fail("%s must be one of %s, not %s%s", what, choices, check.describe(value), hint(value, names))
   return value
 end
 

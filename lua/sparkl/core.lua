@@ -13,9 +13,18 @@ core.metatables = {}
 --- Wraps a public function, so that `call` knows its name and its caller's line.
 ---@param name string
 ---@param body function
----@param class? string the class that its first argument must have
+---@param metatable? table the one that its first argument must have
 ---@return function
-function core.entry(name, body, class) end
+function core.entry(name, body, metatable) end
+
+--- The `sparkl` table, with the functions that tasks have too.
+---@return sparkl
+function core.helpers() end
+
+--- The text of a built-in module.
+---@param name string
+---@return string
+function core.source(name) end
 
 --- The script's call into sparkl that is in progress.
 ---@return string site such as "job.lua:12"
@@ -50,9 +59,18 @@ function core.copy(value) end
 function core.compare(a, b) end
 
 ---@param options table<string, string>
----@param fresh? boolean
 ---@return sparkl.Context
-function core.context(options, fresh) end
+function core.context(options) end
+
+---@param sc sparkl.Context
+---@param value any
+---@return sparkl.Broadcast
+function core.broadcast(sc, value) end
+
+---@param zero any
+---@param merge? function
+---@return sparkl.Accumulator
+function core.accumulator(zero, merge) end
 
 ---@param sc sparkl.Context
 function core.stop(sc) end
@@ -100,6 +118,16 @@ function core.blob(sc, list) end
 ---@return boolean pairsOut
 ---@return sparkl.Blob[]? blobs
 function core.step(owner, op, pairsIn, pairsOut, f, merge, create, zero) end
+
+--- Refuses a user's per-record function with the wrong number of parameters, as `step` does.
+---@param f function
+---@param pairs boolean
+function core.checkArity(f, pairs) end
+
+--- What the compiler says of each of an RDD's functions.
+---@param rdd sparkl.RDD
+---@return string[]
+function core.explain(rdd) end
 
 ---@param owner sparkl.Context|sparkl.RDD
 ---@param kind string
@@ -179,6 +207,19 @@ function core.partitionerInfo(partitioner) end
 ---@param continues? boolean
 ---@return integer count the sum of the tasks' counts
 function core.run(rdd, sink, params, as, into, partitions, continues) end
+
+--- A partition's records, fetched but not decoded.
+---@class sparkl.Spooled
+
+--- Puts the next few values in a list, a pair being two, and returns how many; 0 at the end.
+---@param spooled sparkl.Spooled
+---@param into any[]
+---@param pairs boolean
+---@return integer
+function core.readSpooled(spooled, into, pairs) end
+
+---@param spooled sparkl.Spooled
+function core.closeSpooled(spooled) end
 
 ---@param sc sparkl.Context
 ---@return sparkl.JobReport?

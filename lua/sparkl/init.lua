@@ -4,7 +4,13 @@ local core = require("sparkl.core")
 
 --- The modules with public functions, in the order of the manual.
 base.modules = {
+  "sparkl.context",
   "sparkl.rdd",
+  "sparkl.partitions",
+  "sparkl.sampling",
+  "sparkl.actions",
+  "sparkl.statistics",
+  "sparkl.lineage",
 }
 for _, name in ipairs(base.modules) do require(name) end
 
@@ -19,7 +25,7 @@ local function publish(class, described)
       local hint = require("sparkl.suggest").hint(name, methods)
       error(('%s: %s has no method "%s"%s'):format(core.call(), described, name, hint), 0)
     end
-    entries[name] = core.entry(name, methods[name], class)
+    entries[name] = core.entry(name, methods[name], core.metatables[class])
     return entries[name]
   end
   core.metatables[class].__index = setmetatable({}, { __index = find })

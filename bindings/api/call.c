@@ -1,0 +1,119 @@
+/* The way into every public function. It is a C closure because Lua keeps the frame of a function that
+ * tail-calls one, so the script's line is there to be found, with the operation's name just below it. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "api/core.h"
+#include "worker/state.h"
+
+enum { ENTRY_NAME = 1, ENTRY_BODY, ENTRY_METATABLE };
+
+static int entry_finish(lua_State *L, int status, lua_KContext context) {
+    (void)status;
+    (void)context;
+    return lua_gettop(L);
+}
+
+static bool has_own_self(lua_State *L) {
+    if (lua_isnil(L, lua_upvalueindex(ENTRY_METATABLE))) return true;
+    if (lua_type(L, 1) != LUA_TUSERDATA || !lua_getmetatable(L, 1)) return false;
+    bool same = lua_rawequal(L, -1, lua_upvalueindex(ENTRY_METATABLE));
+    lua_pop(L, 1);
+    return same;
+}
+
+static int entry(lua_State *L) {
+    if (!has_own_self(L)) {
+        const char *name = lua_tostring(L, lua_upvalueindex(ENTRY_NAME));
+        return call_fail(L, "it is a method, so call it with a colon: write :%s(...), not .%s(...)", name, name);
+    }
+    lua_pushvalue(L, lua_upvalueindex(ENTRY_BODY));
+    lua_insert(L, 1);
+    lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, entry_finish);
+    return lua_gettop(L);
+}
+
+static void note_operation(lua_State *L, lua_Debug *frame, Call *call) {
+    lua_getinfo(L, "f", frame);
+    if (lua_tocfunction(L, -1) == entry) {
+        lua_getupvalue(L, -1, ENTRY_NAME);
+        snprintf(call->operation, sizeof call->operation, "%s", lua_tostring(L, -1));
+        lua_pop(L, 1);
+    }
+    lua_pop(L, 1);
+}
+
+void api_current_call(lua_State *L, Call *call) {
+    *call = (Call){.site = "[C]", .operation = "sparkl"};
+    if (!lua_checkstack(L, 2)) return;
+    lua_Debug frame;
+    for (int level = 0; lua_getstack(L, level, &frame); level++) {
+        lua_getinfo(L, "S", &frame);
+        if (*frame.what == 'C') {
+            note_operation(L, &frame, call);
+        } else if (strncmp(frame.source, LIBRARY_CHUNK_PREFIX, strlen(LIBRARY_CHUNK_PREFIX)) != 0) {
+            lua_getinfo(L, "l", &frame);
+            snprintf(call->site, sizeof call->site, "%s:%d", frame.short_src, frame.currentline);
+            return;
+        }
+    }
+}
+
+static int raise_located(lua_State *L, const char *message) {
+    Call call;
+    api_current_call(L, &call);
+    size_t size = strlen(call.operation);
+    if (strncmp(message, call.operation, size) == 0 && (message[size] == ':' || message[size] == ' '))
+        lua_pushfstring(L, "%s: %s", call.site, message);
+    else
+        lua_pushfstring(L, "%s: %s: %s", call.site, call.operation, message);
+    return lua_error(L);
+}
+
+int api_raise(lua_State *L, const Error *error) {
+    return raise_located(L, error->message);
+}
+
+int call_fail(lua_State *L, const char *format, ...) {
+    Error error;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error.message, sizeof error.message, format, arguments);
+    va_end(arguments);
+    return api_raise(L, &error);
+}
+
+void call_protected(lua_State *L, int arguments, int results) {
+    int status = lua_pcall(L, arguments, results, 0);
+    if (status == LUA_OK) return;
+    if (status == LUA_ERRRUN && lua_type(L, -1) == LUA_TSTRING) raise_located(L, lua_tostring(L, -1));
+    lua_error(L);
+}
+
+int call_located(lua_State *L, lua_CFunction body) {
+    lua_pushcfunction(L, body);
+    lua_insert(L, 1);
+    call_protected(L, lua_gettop(L) - 1, LUA_MULTRET);
+    return lua_gettop(L);
+}
+
+static int core_entry(lua_State *L) {
+    luaL_checkstring(L, ENTRY_NAME);
+    luaL_checktype(L, ENTRY_BODY, LUA_TFUNCTION);
+    lua_settop(L, ENTRY_METATABLE);
+    lua_pushcclosure(L, entry, ENTRY_METATABLE);
+    return 1;
+}
+
+static int core_call(lua_State *L) {
+    Call call;
+    api_current_call(L, &call);
+    lua_pushstring(L, call.site);
+    lua_pushstring(L, call.operation);
+    return 2;
+}
+
+void core_add_calls(lua_State *L) {
+    static const luaL_Reg functions[] = {{"entry", core_entry}, {"call", core_call}, {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+}

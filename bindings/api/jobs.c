@@ -1,0 +1,193 @@
+/* Running a job for Lua. Each result is decoded while later tasks still run, in a protected call. */
+#include <stdlib.h>
+
+#include "api/core.h"
+#include "base/clock.h"
+#include "rdd/kinds.h"
+#include "worker/records.h"
+
+/* The collector cannot see the caches and shuffles behind a small userdata. Whatever they hold took time to
+ * make, so it is run by the clock: about this long passes for each KiB that it has to visit, which keeps its
+ * share of the time to a few percent. */
+#define COLLECTION_SECONDS_PER_KIB 40e-6
+
+void driver_collect(lua_State *L, Driver *driver) {
+    double due = driver->collected_at + lua_gc(L, LUA_GCCOUNT) * COLLECTION_SECONDS_PER_KIB;
+    if (clock_seconds() < due || lua_gc(L, LUA_GCISRUNNING) != 1) return;
+    lua_gc(L, LUA_GCCOLLECT);
+    driver->collected_at = clock_seconds();
+}
+
+bool api_run(lua_State *L, int owner, const Job *job, Error *error) {
+    Driver *driver = luaL_testudata(L, owner, CONTEXT_TYPE);
+    if (!driver) driver = ((Handle *)lua_touserdata(L, owner))->driver;
+    if (!driver || !driver->engine) return error_set(error, ERROR_USAGE, "the context has been stopped");
+    if (driver->running) return error_set(error, ERROR_USAGE, "the context is already running a job");
+    Call call;
+    Job named = *job;
+    if (!named.name) {
+        api_current_call(L, &call);
+        named.name = call.operation;
+        named.site = call.site;
+    }
+    driver->running = L;
+    driver_collect(L, driver);
+    bool succeeded = engine_run(driver->engine, &named, error);
+    driver->running = NULL;
+    return succeeded;
+}
+
+typedef enum Form {
+    FORM_RECORDS,
+    FORM_VALUES,
+    FORM_MAP,
+    FORM_PARTITIONS,
+    FORM_COUNTS,
+    FORM_SPOOLS,
+    FORM_SUMMARY,
+    FORM_NOTHING
+} Form;
+
+static const char *const form_names[] = {"records", "values",  "map",     "partitions", "counts",
+                                         "spools",  "summary", "nothing", NULL};
+
+enum { RDD = 1, SINK, PARAMS, FORM, INTO, PARTITIONS, CONTINUES };
+
+typedef struct Results {
+    lua_State *L;
+    Form form;
+    bool pairs;
+    uint64_t count;
+    lua_Integer length; /* of the list that records are added to */
+    TaskResult *kept;   /* for FORM_SUMMARY */
+    size_t index;       /* of `latest` */
+    TaskResult *latest;
+} Results;
+
+static void add_records(lua_State *L, Results *results) {
+    const char *next = results->latest->bytes.bytes;
+    bool pairs = results->pairs && results->form == FORM_RECORDS;
+    for (uint64_t i = 0; i < results->latest->count; i++) {
+        Value first, second;
+        next = value_read(next, &first);
+        if (pairs) {
+            next = value_read(next, &second);
+            record_push_pair(L, first, second);
+        } else {
+            record_push(L, first);
+        }
+        lua_rawseti(L, -2, ++results->length);
+    }
+}
+
+static void add_fields(lua_State *L, const TaskResult *result) {
+    const char *next = result->bytes.bytes;
+    for (uint64_t i = 0; i < result->count; i++) {
+        Value key, value;
+        next = value_read(value_read(next, &key), &value);
+        record_push(L, key);
+        if (value_is_table(key) || (key.kind == VALUE_FLOAT && key.real != key.real))
+            luaL_error(L, "a Lua table cannot look up the key %s; use collect to get a list of pairs",
+                       record_describe(L, -1));
+        record_push(L, value);
+        lua_rawset(L, -3);
+    }
+}
+
+/* Arguments: the RDD, the Results and the table that they go into. */
+static int add_result(lua_State *L) {
+    Results *results = lua_touserdata(L, 2);
+    TaskResult *result = results->latest;
+    switch (results->form) {
+    case FORM_MAP: add_fields(L, result); return 0;
+    case FORM_PARTITIONS: record_push(L, value_in(buffer_slice(&result->bytes))); break;
+    case FORM_COUNTS: lua_pushinteger(L, (lua_Integer)result->count); break;
+    case FORM_SPOOLS: spooled_push(L, RDD, result); break;
+    default: add_records(L, results); return 0;
+    }
+    lua_rawseti(L, -2, (lua_Integer)results->index + 1);
+    return 0;
+}
+
+static bool deliver(void *data, size_t index, TaskResult *result, Error *error) {
+    Results *results = data;
+    results->count += result->count;
+    if (results->form == FORM_SUMMARY)
+        results->kept[index] = (TaskResult){.bytes = buffer_take(&result->bytes), .count = result->count};
+    if (results->form >= FORM_SUMMARY) return true;
+    results->index = index;
+    results->latest = result;
+    lua_State *L = results->L;
+    lua_pushcfunction(L, add_result);
+    lua_pushvalue(L, RDD);
+    lua_pushlightuserdata(L, results);
+    lua_pushvalue(L, INTO);
+    int status = lua_pcall(L, 3, 0, 0);
+    if (status == LUA_OK) return true;
+    const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "a result cannot be read";
+    error_set(error, status == LUA_ERRMEM ? ERROR_MEMORY : ERROR_USAGE, "%s", message);
+    lua_pop(L, 1);
+    return false;
+}
+
+/* Runs the job, and appends what its sink makes of all the results. Never raises. */
+static bool run_for_summary(lua_State *L, const Job *job, Results *results, Buffer *summary, Error *error) {
+    const Sink *sink = sink_find(slice_of(job->sink), error);
+    if (!sink) return false;
+    size_t count = job->partitions ? job->partition_count : job->rdd->partition_count;
+    results->kept = memory_new(count, sizeof *results->kept, error);
+    if (!results->kept) return false;
+    ShuffleInput input = {.results = results->kept, .count = (uint32_t)count};
+    bool succeeded = api_run(L, RDD, job, error) && sink->summarize(job->params, &input, summary, error) &&
+                     buffer_check(summary, error);
+    for (size_t i = 0; i < count; i++) buffer_destroy(&results->kept[i].bytes);
+    free(results->kept);
+    return succeeded;
+}
+
+static void choose_partitions(lua_State *L, Job *job) {
+    job->partition_count = lua_rawlen(L, PARTITIONS);
+    uint32_t *partitions = array_push(L, job->partition_count, sizeof *partitions);
+    for (size_t i = 0; i < job->partition_count; i++) {
+        lua_rawgeti(L, PARTITIONS, (lua_Integer)i + 1);
+        partitions[i] = rdd_check_partition(L, job->rdd, -1);
+        lua_pop(L, 1);
+    }
+    job->partitions = partitions;
+}
+
+static int core_run(lua_State *L) {
+    lua_settop(L, CONTINUES);
+    luaL_checktype(L, INTO, LUA_TTABLE);
+    Results results = {
+        .L = L,
+        .form = (Form)luaL_checkoption(L, FORM, NULL, form_names),
+        .pairs = api_check_rdd(L, RDD)->pairs,
+        .length = (lua_Integer)lua_rawlen(L, INTO),
+    };
+    Job job = {
+        .rdd = rdd_check_laid_out(L, RDD),
+        .sink = luaL_checkstring(L, SINK),
+        .params = api_check_value(L, PARAMS),
+        .deliver = deliver,
+        .data = &results,
+        .continues = lua_toboolean(L, CONTINUES),
+    };
+    if (!lua_isnil(L, PARTITIONS)) choose_partitions(L, &job);
+    Error error;
+    if (results.form == FORM_SUMMARY) {
+        Buffer *summary = api_push_buffer(L);
+        if (!run_for_summary(L, &job, &results, summary, &error)) return api_raise(L, &error);
+        record_push(L, value_in(buffer_slice(summary)));
+        lua_rawseti(L, INTO, 1);
+    } else if (!api_run(L, RDD, &job, &error)) {
+        return api_raise(L, &error);
+    }
+    lua_pushinteger(L, (lua_Integer)results.count);
+    return 1;
+}
+
+void core_add_jobs(lua_State *L) {
+    lua_pushcfunction(L, core_run);
+    lua_setfield(L, -2, "run");
+}
