@@ -3,9 +3,19 @@
  * with NULL bytes means the default. */
 #pragma once
 
-#include "library/text.h"
+#include "library/number.h"
+
+/* The offset of the first % that starts no known directive, or -1. */
+int64_t time_format_fault(Slice format, bool for_parsing);
 
 /* An integer, a float if the text has a fraction of a second, or nil. Declines a bad format. */
 Value time_parse(Slice text, Slice format);
 /* Declines a bad format, and `seconds` that are not a number within the years 0 to 9999. */
 Slice time_to_text(Arena *arena, Value seconds, Slice format);
+/* The same into time_text_limit bytes of room. Returns the size, or SIZE_MAX to decline. */
+size_t time_write(char *to, Value seconds, Slice format);
+
+/* The two bytes of a directive give at most twelve. */
+static inline size_t time_text_limit(Slice format) {
+    return 6 * format.size + NUMBER_TEXT_LIMIT;
+}

@@ -5,6 +5,3 @@
 
 /* Sets split, trim, sort, parseTime and formatTime in the table on top of the stack. May raise. */
 void helpers_register(lua_State *L);
-
-/* The name under which a C function is a helper, such as "split"; or NULL. */
-const char *helper_name(lua_CFunction function);

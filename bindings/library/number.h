@@ -14,7 +14,13 @@ Slice float_to_text(Arena *arena, double real);
 /* Of nil, a boolean, a number or a string. */
 Slice value_to_text(Arena *arena, Value value);
 
-/* The same into NUMBER_TEXT_LIMIT bytes of room, any of which may be overwritten. Return the size. */
+/* The same into NUMBER_TEXT_LIMIT bytes of room, any of which may be overwritten. Return the size, or 0 on
+ * failure. */
 #define NUMBER_TEXT_LIMIT 48
 size_t integer_write(char *to, int64_t integer);
 size_t float_write(char *to, double real);
+/* "%.*f", or 0 if that takes the C library. */
+size_t float_write_fixed(char *to, double real, int decimals);
+
+/* snprintf in the C locale. Returns the size, or 0 if it does not fit. */
+size_t print_in_c_locale(char *to, size_t room, const char *format, ...) PRINTF_LIKE(3, 4);

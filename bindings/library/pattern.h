@@ -54,6 +54,10 @@ typedef struct PatternItem {
 
 typedef struct Pattern {
     bool is_anchored;
+    /* It starts with a repetition such that, if a match fails, so does every match that starts within the
+     * bytes that it took. Skipping those keeps a search linear. */
+    bool fails_by_runs;
+    ByteSet never_first; /* bytes at which no match starts */
     size_t capture_count;
     bool is_position[PATTERN_CAPTURE_LIMIT + 1]; /* by capture, from 1 */
     size_t item_count;
@@ -70,6 +74,11 @@ typedef enum PatternUse {
 
 /* False for a pattern that is malformed or too long. `source` needs no READ_AHEAD. */
 bool pattern_parse(Pattern *pattern, Slice source, PatternUse use);
+
+/* The items from `index` on can match before the end of the text only at one of these bytes. */
+ByteSet pattern_first_bytes(const Pattern *pattern, size_t index);
+/* The first item from `index` on that is not part of a capture's brackets, or item_count. */
+size_t pattern_skip_captures(const Pattern *pattern, size_t index);
 
 /* Offsets from 0, `end` excluded. A match is an array of 1 + capture_count spans: the whole match, then each
  * capture. The value of a position capture is its start + 1. */

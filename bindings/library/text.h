@@ -28,8 +28,6 @@ int64_t text_find(Slice text, Slice needle, size_t from);
 /* Joins strings and numbers, as `..` and table.concat do. Any other value declines. */
 Slice text_concat(Arena *arena, const Value *parts, size_t count);
 Slice text_join(Arena *arena, const Value *parts, size_t count, Slice separator);
-/* a .. b. When `a` is the newest thing in the arena it grows in place, so appending in a loop is linear. */
-Slice text_append(Arena *arena, Slice a, Slice b);
 
 Slice text_upper(Arena *arena, Slice text);
 Slice text_lower(Arena *arena, Slice text);
@@ -38,7 +36,7 @@ Slice text_repeat(Arena *arena, Slice text, int64_t times, Slice separator);
 /* string.char */
 Slice text_of_bytes(Arena *arena, const int64_t *codes, size_t count);
 
-/* string.format. Declines a table, %p and %q. */
+/* string.format. Declines a table, %p, and %q of a number. */
 Slice text_format(Arena *arena, Slice format, const Value *arguments, size_t count);
 
 /* A string written piece by piece at the end of an arena. A zeroed one is empty. Other allocations may come
@@ -49,7 +47,20 @@ typedef struct TextBuilder {
     size_t failed; /* a word, so that generated code sees four */
 } TextBuilder;
 
+bool text_builder_grow(TextBuilder *builder, Arena *arena, size_t more);
+
+/* Room for `more` bytes at the end, or NULL. The caller adds what it wrote to `size`. */
+static inline char *text_builder_reserve(TextBuilder *builder, Arena *arena, size_t more) {
+    if (UNLIKELY(builder->capacity - builder->size <= more) && !text_builder_grow(builder, arena, more))
+        return NULL;
+    return builder->bytes + builder->size;
+}
+
 void text_builder_add(TextBuilder *builder, Arena *arena, Slice piece);
 /* A string or a number; any other value is a failure. */
 void text_builder_add_value(TextBuilder *builder, Arena *arena, Value value);
 Slice text_builder_finish(TextBuilder *builder, Arena *arena);
+
+/* text_concat for `s = s .. x` in a loop: if the first part is the last result, it grows in place, so time
+ * and memory are linear. `latest` is zeroed before the first call and whenever the arena is reset. */
+Slice text_append(TextBuilder *latest, Arena *arena, const Value *parts, size_t count);

@@ -1,0 +1,143 @@
+#include "library/helpers.h"
+
+#include <lauxlib.h>
+#include <limits.h>
+
+#include "library/calendar.h"
+#include "library/fields.h"
+#include "record/order.h"
+#include "worker/records.h"
+#include "worker/sort.h"
+
+static Slice check_text(lua_State *L, int argument) {
+    Slice text;
+    text.bytes = luaL_checklstring(L, argument, &text.size);
+    return text;
+}
+
+static int split(lua_State *L) {
+    Slice text = check_text(L, 1), separator = check_text(L, 2);
+    luaL_argcheck(L, separator.size > 0, 2, "the separator is empty");
+    size_t count = 0;
+    for (size_t from = 0; from <= text.size; count++)
+        from = field_end(text, separator, from) + separator.size;
+    lua_createtable(L, (int)size_min(count, INT_MAX), 0);
+    for (size_t from = 0, i = 1; i <= count; i++) {
+        size_t end = field_end(text, separator, from);
+        lua_pushlstring(L, text.bytes + from, end - from);
+        lua_rawseti(L, -2, (lua_Integer)i);
+        from = end + separator.size;
+    }
+    return 1;
+}
+
+static int trim(lua_State *L) {
+    Slice text = check_text(L, 1), trimmed = text_trim(text);
+    lua_settop(L, 1);
+    if (trimmed.size < text.size) lua_pushlstring(L, trimmed.bytes, trimmed.size);
+    return 1;
+}
+
+static Slice optional_time_format(lua_State *L, int argument, bool for_parsing) {
+    if (lua_isnoneornil(L, argument)) return (Slice){0};
+    Slice format = check_text(L, argument);
+    int64_t fault = time_format_fault(format, for_parsing);
+    if (fault >= 0) {
+        char directive[] = {'%', format.bytes[fault + 1], '\0'};
+        luaL_argerror(L, argument, lua_pushfstring(L, "unknown directive '%s'", directive));
+    }
+    return format;
+}
+
+static int parse_time(lua_State *L) {
+    Slice text = check_text(L, 1);
+    record_push(L, time_parse(text, optional_time_format(L, 2, true)));
+    return 1;
+}
+
+static int format_time(lua_State *L) {
+    Value seconds = value_float(luaL_checknumber(L, 1));
+    Slice format = optional_time_format(L, 2, false);
+    luaL_Buffer text;
+    size_t size = time_write(luaL_buffinitsize(L, &text, time_text_limit(format)), seconds, format);
+    luaL_argcheck(L, size != SIZE_MAX, 1, "not within the years 0 to 9999; is it in milliseconds?");
+    luaL_pushresultsize(&text, size);
+    return 1;
+}
+
+enum { SORT_LIST = 1, SORT_KEY_FUNCTION, SORT_ITEMS };
+
+static int close_arena(lua_State *L) {
+    arena_destroy(lua_touserdata(L, 1));
+    return 0;
+}
+
+/* The arena lasts until the calling function returns or raises. */
+static Arena *push_arena(lua_State *L) {
+    Arena *arena = lua_newuserdatauv(L, sizeof *arena, 0);
+    *arena = (Arena){0};
+    if (luaL_newmetatable(L, "sparkl.arena")) {
+        static const luaL_Reg methods[] = {{"__close", close_arena}, {"__gc", close_arena}, {NULL, NULL}};
+        luaL_setfuncs(L, methods, 0);
+    }
+    lua_setmetatable(L, -2);
+    lua_toclose(L, -1);
+    return arena;
+}
+
+/* Copies an item to SORT_ITEMS, and gives its key. */
+static Value take_key(lua_State *L, lua_Integer position, Arena *arena) {
+    bool has_function = !lua_isnil(L, SORT_KEY_FUNCTION);
+    if (has_function) lua_pushvalue(L, SORT_KEY_FUNCTION);
+    lua_geti(L, SORT_LIST, position);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, SORT_ITEMS, position);
+    if (has_function) {
+        lua_call(L, 1, 1);
+        if (lua_isnil(L, -1))
+            luaL_error(L, "sparkl.sort: the key function returned nil for item %I", position);
+    }
+    Value key = record_keep(L, -1, has_function ? "key" : "item", arena);
+    lua_pop(L, 1);
+    return key;
+}
+
+static bool has_smaller_key(void *keys, uint64_t a, uint64_t b) {
+    return value_compare(((const Value *)keys)[a], ((const Value *)keys)[b]) < 0;
+}
+
+static int sort(lua_State *L) {
+    luaL_checktype(L, SORT_LIST, LUA_TTABLE);
+    lua_settop(L, SORT_KEY_FUNCTION);
+    if (!lua_isnil(L, SORT_KEY_FUNCTION)) luaL_checktype(L, SORT_KEY_FUNCTION, LUA_TFUNCTION);
+    size_t count = (size_t)luaL_len(L, SORT_LIST);
+    luaL_argcheck(L, count < INT_MAX, SORT_LIST, "the list is too long");
+    lua_createtable(L, (int)count, 0);
+    Arena *arena = push_arena(L);
+    Value *keys = arena_alloc(arena, count * (sizeof *keys + 2 * sizeof(uint64_t)));
+    if (!keys) return luaL_error(L, "not enough memory");
+    uint64_t *order = (uint64_t *)(keys + count);
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = take_key(L, (lua_Integer)i + 1, arena);
+        order[i] = i;
+    }
+    sort_words(order, order + count, count, has_smaller_key, keys);
+    for (size_t i = 0; i < count; i++) {
+        lua_rawgeti(L, SORT_ITEMS, (lua_Integer)order[i] + 1);
+        lua_seti(L, SORT_LIST, (lua_Integer)i + 1);
+    }
+    lua_pushvalue(L, SORT_LIST);
+    return 1;
+}
+
+void helpers_register(lua_State *L) {
+    static const luaL_Reg helpers[] = {
+        {"split", split},
+        {"trim", trim},
+        {"sort", sort},
+        {"parseTime", parse_time},
+        {"formatTime", format_time},
+        {NULL, NULL},
+    };
+    luaL_setfuncs(L, helpers, 0);
+}
