@@ -1,0 +1,146 @@
+/* The kinds and sinks that put records in order. */
+#include <assert.h>
+
+#include "rdd/keyed_kinds.h"
+#include "record/table.h"
+#include "shuffle/best.h"
+#include "shuffle/bounds.h"
+#include "shuffle/merge.h"
+#include "shuffle/runs.h"
+
+static uint32_t count_of(Value params) {
+    return (uint32_t)field_integer(params, "count", 1);
+}
+
+static bool is_descending(Value params) {
+    return field_boolean(params, "descending", false);
+}
+
+/* Depends on a map stage that samples the parent's keys, and takes the partitioner that those will give. */
+static bool define_sampled(Rdd *rdd, Rdd *parent, DependencyKind kind, const Sink *sink, Error *error) {
+    assert(parent->pairs && !rdd->partitioner);
+    Value params = rdd_params(rdd);
+    Shuffle *shuffle = rdd_depend_shuffle(rdd, kind, parent, sink, params, NULL, error);
+    if (shuffle) rdd->partitioner = partitioner_from_shuffle(shuffle, count_of(params), error);
+    return rdd->partitioner != NULL;
+}
+
+static size_t samples_for(Value params) {
+    return samples_wanted(count_of(params), (uint32_t)field_integer(params, "sources", 1));
+}
+
+static bool summarize_samples(Value params, const ShuffleInput *input, Buffer *summary, Error *error) {
+    return bounds_describe(input, count_of(params), is_descending(params), summary, error);
+}
+
+static bool define_sort(Rdd *rdd, Rdd *const *parents, size_t count, Error *error) {
+    assert(count == 1);
+    return define_sampled(rdd, parents[0], DEPENDENCY_SHUFFLE, &runs_sink, error);
+}
+
+static bool run_runs(Value params, Value partitioner, Stream *input, TaskResult *result, Error *error) {
+    (void)partitioner;
+    Task *task = input->task;
+    RunOptions options = {is_descending(params), count_of(params), samples_for(params), &result->bytes};
+    result->map_output = runs_write(input, options, error);
+    stream_close(input);
+    if (!result->map_output) return false;
+    result->count = result->map_output->records;
+    task->metrics.output_bytes += result->map_output->bytes;
+    return true;
+}
+
+static Stream *compute_sort(const PlanNode *node, uint32_t partition, Task *task, Error *error) {
+    const ShuffleInput *input = plan_shuffle(node, 0, task);
+    Value bounds = table_field(input->summary, "bounds");
+    if (partition > table_count(bounds)) return stream_of_block((Block){0}, true, task, error);
+    KeyRange range = {partition ? table_item(bounds, partition - 1) : value_nil(),
+                      table_item(bounds, partition), is_descending(node->params)};
+    return merge_shuffle(input, range, task, error);
+}
+
+const Sink runs_sink = {.name = "runs", .run = run_runs, .summarize = summarize_samples};
+const RddKind sort_kind = {.name = "sort", .define = define_sort, .compute = compute_sort};
+
+static Stream *compute_sort_within(const PlanNode *node, uint32_t partition, Task *task, Error *error) {
+    return sort_stream(keyed_open_input(node, partition, task, error), is_descending(node->params), error);
+}
+
+const RddKind sort_within_kind = {
+    .name = "sortWithin", .define = keyed_define, .compute = compute_sort_within};
+
+static bool define_bounds(Rdd *rdd, Rdd *const *parents, size_t count, Error *error) {
+    assert(count == 1);
+    return define_sampled(rdd, parents[0], DEPENDENCY_SUMMARY, &samples_sink, error);
+}
+
+static bool run_samples(Value params, Value partitioner, Stream *input, TaskResult *result, Error *error) {
+    (void)partitioner;
+    bool ok = samples_draw(input, samples_for(params), &result->bytes, error);
+    stream_close(input);
+    return ok;
+}
+
+static Stream *compute_nothing(const PlanNode *node, uint32_t partition, Task *task, Error *error) {
+    (void)partition;
+    return stream_of_block((Block){0}, node->pairs, task, error);
+}
+
+const Sink samples_sink = {.name = "samples", .run = run_samples, .summarize = summarize_samples};
+const RddKind bounds_kind = {.name = "bounds", .define = define_bounds, .compute = compute_nothing};
+
+static bool offer_all(Best *best, Stream *input, Error *error) {
+    for (Batch batch; stream_next(input, &batch, error);) {
+        if (batch.count == 0) return best_settle(best, error);
+        const Value *ranks = batch.keys ? batch.keys : batch.values;
+        for (size_t i = 0; i < batch.count; i++)
+            if (!best_offer(best, ranks[i], batch.keys ? batch.values[i] : value_nil(), error)) return false;
+    }
+    return false;
+}
+
+static bool run_best(Value params, Value partitioner, Stream *input, TaskResult *result, Error *error) {
+    (void)partitioner;
+    Task *task = input->task;
+    bool ranked = field_boolean(params, "ranked", false);
+    assert(input->pairs || !ranked);
+    if (!ranked) input = stream_as_values(input, error);
+    Best best = best_of((size_t)field_integer(params, "limit", 1), is_descending(params));
+    bool ok = input && offer_all(&best, input, error);
+    stream_close(input);
+    for (; ok && result->count < pile_count(&best.pile); result->count++) {
+        value_append(&result->bytes, pile_key(&best.pile, result->count));
+        if (ranked) value_append(&result->bytes, pile_value(&best.pile, result->count));
+    }
+    pile_destroy(&best.pile);
+    task->metrics.output_bytes += result->bytes.size;
+    return ok && buffer_check(&result->bytes, error);
+}
+
+const Sink best_sink = {.name = "best", .run = run_best};
+
+static bool pick_keys(TableCursor ranks, int64_t start, Stream *input, TaskResult *result, Error *error) {
+    Batch batch = {0};
+    for (Value rank; table_next_item(&ranks, &rank);) {
+        while (rank.integer >= start + (int64_t)batch.count) {
+            start += (int64_t)batch.count;
+            if (!stream_next(input, &batch, error)) return false;
+            if (batch.count == 0) return true;
+        }
+        if (rank.integer < start) continue;
+        value_append(&result->bytes, batch.keys[rank.integer - start]);
+        result->count++;
+    }
+    return true;
+}
+
+static bool run_pick(Value params, Value partitioner, Stream *input, TaskResult *result, Error *error) {
+    (void)partitioner;
+    assert(input->pairs);
+    int64_t start = table_item(table_field(params, "starts"), input->task->partition).integer;
+    bool ok = pick_keys(table_cursor(table_field(params, "ranks")), start, input, result, error);
+    stream_close(input);
+    return ok && buffer_check(&result->bytes, error);
+}
+
+const Sink pick_sink = {.name = "pick", .run = run_pick};

@@ -1,0 +1,162 @@
+#include "shuffle/combine.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "shuffle/claim.h"
+#include "shuffle/copy.h"
+#include "shuffle/key_table.h"
+
+/* On the map side, a table that gets this large while hardly any key repeats is not worth growing. */
+#define FUTILE_KEYS ((size_t)1 << 19)
+
+typedef struct CombineStream {
+    Stream stream;
+    Part part;
+    Combiner *combiner; /* shared with the streams of a split's parts, and owned at depth 0 */
+    bool merging, partly;
+    bool input_ended;
+    KeyTable table;
+    uint64_t folded; /* records in the table's states */
+    size_t given;    /* keys of the table that are exported */
+    Claim claim;
+    Buffer states;
+    BatchBuilder out;
+    Split *split;
+} CombineStream;
+
+static bool fold(CombineStream *self, const Batch *batch, Stream *input, Error *error) {
+    Value **states = buffer_as_array(&self->states, batch->count, sizeof(Value *), error);
+    if (!states || !key_table_add(&self->table, batch->keys, batch->count, states, error)) return false;
+    self->folded += batch->count;
+    Combiner *combiner = self->combiner;
+    return self->merging ? combiner->ops->merge(combiner, states, batch, error)
+                         : combiner->ops->add(combiner, states, batch, input, error);
+}
+
+static size_t memory_held(const CombineStream *self) {
+    return key_table_memory(&self->table) + self->combiner->ops->memory(self->combiner);
+}
+
+static bool is_full(CombineStream *self) {
+    size_t keys = self->table.count;
+    bool fits = claim_set(&self->claim, memory_held(self)) && keys < KEY_TABLE_LIMIT;
+    if (self->partly) return !fits || (keys >= FUTILE_KEYS && self->folded < keys + keys / 4);
+    return !fits && keys > 1 && self->part.depth < SPLIT_DEPTH_LIMIT;
+}
+
+/* Folds until the table is full or the input ends. */
+static bool fill(CombineStream *self, Error *error) {
+    Stream *input = side_stream(self->part.sides, self->part.task, error);
+    for (Batch batch; input && stream_next(input, &batch, error);) {
+        if (batch.count == 0) {
+            self->input_ended = true;
+            side_finish(self->part.sides);
+            return true;
+        }
+        if (!fold(self, &batch, input, error)) return false;
+        if (is_full(self)) return true;
+    }
+    return false;
+}
+
+/* The next keys with their states. A batch is smaller where states are large. */
+static bool export_some(CombineStream *self, Batch *batch, Error *error) {
+    size_t typical = self->claim.held / size_max(self->table.count, 1) + 1;
+    size_t count =
+        size_min(self->table.count - self->given, size_min(BATCH_RECORDS, BATCH_BYTES / typical + 1));
+    *batch = (Batch){0};
+    if (count == 0) return true;
+    batch_builder_reset(&self->out);
+    Value **states = buffer_as_array(&self->states, count, sizeof(Value *), error);
+    if (!states || !batch_builder_reserve(&self->out, count, error)) return false;
+    for (size_t i = 0; i < count; i++) {
+        self->out.keys[i] = key_table_key(&self->table, self->given + i);
+        states[i] = key_table_value(&self->table, self->given + i);
+    }
+    self->given += count;
+    self->out.count = count;
+    *batch = batch_builder_batch(&self->out);
+    return self->combiner->ops->export(self->combiner, states, count, self->out.values, &self->out.arena,
+                                       error);
+}
+
+static void start_again(CombineStream *self) {
+    self->combiner->ops->reset(self->combiner);
+    key_table_clear(&self->table);
+    self->given = self->folded = 0;
+}
+
+static bool export_to_split(CombineStream *self, Error *error) {
+    while (self->given < self->table.count) {
+        Batch batch;
+        if (!export_some(self, &batch, error) || !split_add(self->split, 0, &batch, error)) return false;
+    }
+    start_again(self);
+    return true;
+}
+
+static Stream *open_part(void *combiner, const Part *part, Error *error);
+
+/* Turns the rest of the input into partial states, to be merged a part at a time. */
+static bool split_rest(CombineStream *self, Error *error) {
+    self->split = split_new(&self->part, value_nil(), open_part, self->combiner, error);
+    if (!self->split || !export_to_split(self, error)) return false;
+    while (!self->merging && !self->input_ended)
+        if (!fill(self, error) || !export_to_split(self, error)) return false;
+    key_table_destroy(&self->table);
+    claim_release(&self->claim);
+    return split_drain(self->split, &self->part, 0, error);
+}
+
+static bool combine_next(Stream *stream, Batch *batch, Error *error) {
+    CombineStream *self = (CombineStream *)stream;
+    if (!self->split && self->given == self->table.count && !self->input_ended) {
+        start_again(self);
+        if (!fill(self, error)) return false;
+        if (!self->partly && !self->input_ended && !split_rest(self, error)) return false;
+    }
+    return self->split ? split_next(self->split, batch, error) : export_some(self, batch, error);
+}
+
+static void combine_close(Stream *stream) {
+    CombineStream *self = (CombineStream *)stream;
+    split_delete(self->split);
+    part_destroy(&self->part);
+    if (self->part.depth == 0) self->combiner->ops->close(self->combiner);
+    claim_release(&self->claim);
+    key_table_destroy(&self->table);
+    buffer_destroy(&self->states);
+    batch_builder_destroy(&self->out);
+    free(self);
+}
+
+static CombineStream *combine_new(Combiner *combiner, const Part *part, bool merging, Error *error) {
+    static const StreamOps ops = {.next = combine_next, .close = combine_close};
+    CombineStream *self = part_stream_new(sizeof *self, &ops, part, error);
+    if (!self) {
+        if (part->depth == 0) combiner->ops->close(combiner);
+        return NULL;
+    }
+    self->combiner = combiner;
+    self->merging = merging;
+    self->claim = claim_on(part->task);
+    self->out.pairs = true;
+    return self;
+}
+
+static Stream *open_part(void *combiner, const Part *part, Error *error) {
+    return (Stream *)combine_new(combiner, part, true, error);
+}
+
+Stream *combine_fully(Combiner *combiner, Stream *input, bool merging, Error *error) {
+    assert(input->pairs);
+    Part whole = {.task = input->task, .sides = &(Side){.stream = input}, .side_count = 1};
+    return (Stream *)combine_new(combiner, &whole, merging, error);
+}
+
+Stream *combine_partly(Combiner *combiner, Stream *input, Error *error) {
+    CombineStream *self = (CombineStream *)combine_fully(combiner, input, false, error);
+    if (self) self->partly = true;
+    return (Stream *)self;
+}

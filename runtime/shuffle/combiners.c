@@ -1,0 +1,165 @@
+#include "shuffle/combiners.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "record/table.h"
+#include "shuffle/best.h"
+
+/* The kinds of state that are not scalars: a view's kind plus this, or else one Ranking. */
+enum { STATE_VIEW = VALUE_KINDS, STATE_RANKING = 2 * VALUE_KINDS };
+
+typedef struct Ranking {
+    Best best;
+    struct Ranking *older;
+} Ranking;
+
+typedef struct Native {
+    Combiner combiner;
+    Arena arena;
+    Ranking *rankings;
+    size_t ranking_bytes, limit;
+    bool ranked;
+} Native;
+
+static bool count_add(Combiner *combiner, Value *const *states, const Batch *records, Stream *source,
+                      Error *error) {
+    (void)combiner, (void)source, (void)error;
+    for (size_t i = 0; i < records->count; i++) *states[i] = value_integer(states[i]->integer + 1);
+    return true;
+}
+
+static bool count_merge(Combiner *combiner, Value *const *states, const Batch *partials, Error *error) {
+    (void)combiner, (void)error;
+    for (size_t i = 0; i < partials->count; i++)
+        *states[i] = value_integer(states[i]->integer + partials->values[i].integer);
+    return true;
+}
+
+static bool first_merge(Combiner *combiner, Value *const *states, const Batch *partials, Error *error) {
+    for (size_t i = 0; i < partials->count; i++) {
+        if (states[i]->kind != VALUE_NIL) continue;
+        Value first = partials->values[i];
+        if (!value_keep(&first, &((Native *)combiner)->arena)) return error_no_memory(error);
+        if (value_is_view(first)) first.kind += STATE_VIEW;
+        *states[i] = first;
+    }
+    return true;
+}
+
+static bool first_add(Combiner *combiner, Value *const *states, const Batch *records, Stream *source,
+                      Error *error) {
+    (void)source;
+    return first_merge(combiner, states, records, error);
+}
+
+static bool plain_export(Combiner *combiner, Value *const *states, size_t count, Value *values, Arena *arena,
+                         Error *error) {
+    (void)combiner, (void)arena, (void)error;
+    for (size_t i = 0; i < count; i++) {
+        values[i] = *states[i];
+        values[i].kind %= STATE_VIEW;
+    }
+    return true;
+}
+
+static size_t ranking_memory(const Ranking *ranking) {
+    return ranking->best.pile.bytes.capacity + ranking->best.pile.entries.capacity + 2 * (size_t)READ_AHEAD;
+}
+
+static bool rank_value(Native *self, Value *state, Value value, Error *error) {
+    Ranking *ranking = (Ranking *)state->bytes;
+    if (state->kind == VALUE_NIL) {
+        ranking = arena_alloc(&self->arena, sizeof *ranking);
+        if (!ranking) return error_no_memory(error);
+        *ranking = (Ranking){best_of(self->limit, true), self->rankings};
+        self->rankings = ranking;
+        *state = (Value){.kind = STATE_RANKING, .bytes = (const char *)ranking};
+    } else {
+        self->ranking_bytes -= ranking_memory(ranking);
+    }
+    bool ok = self->ranked ? best_offer(&ranking->best, table_item(value, 0), value, error)
+                           : best_offer(&ranking->best, value, value_nil(), error);
+    self->ranking_bytes += ranking_memory(ranking);
+    return ok;
+}
+
+static bool largest_add(Combiner *combiner, Value *const *states, const Batch *records, Stream *source,
+                        Error *error) {
+    (void)source;
+    for (size_t i = 0; i < records->count; i++)
+        if (!rank_value((Native *)combiner, states[i], records->values[i], error)) return false;
+    return true;
+}
+
+static bool largest_merge(Combiner *combiner, Value *const *states, const Batch *partials, Error *error) {
+    for (size_t i = 0; i < partials->count; i++) {
+        TableCursor cursor = table_cursor(partials->values[i]);
+        for (Value value; table_next_item(&cursor, &value);)
+            if (!rank_value((Native *)combiner, states[i], value, error)) return false;
+    }
+    return true;
+}
+
+/* Sorting in place is safe, as a state is exported only once. */
+static bool export_ranking(const Native *self, Pile *pile, Value *list, Arena *arena, Error *error) {
+    if (!pile_sort(pile, error)) return false;
+    size_t count = size_min(pile_count(pile), self->limit);
+    Value *items = arena_alloc(arena, count * sizeof(Value));
+    if (!items) return error_no_memory(error);
+    for (size_t i = 0; i < count; i++) items[i] = self->ranked ? pile_value(pile, i) : pile_key(pile, i);
+    return list_make(arena, items, count, list) || error_no_memory(error);
+}
+
+static bool largest_export(Combiner *combiner, Value *const *states, size_t count, Value *values,
+                           Arena *arena, Error *error) {
+    for (size_t i = 0; i < count; i++) {
+        assert(states[i]->kind == STATE_RANKING);
+        Pile *pile = &((Ranking *)states[i]->bytes)->best.pile;
+        if (!export_ranking((Native *)combiner, pile, &values[i], arena, error)) return false;
+    }
+    return true;
+}
+
+static size_t native_memory(const Combiner *combiner) {
+    const Native *self = (const Native *)combiner;
+    return arena_used(&self->arena) + self->ranking_bytes;
+}
+
+static void native_reset(Combiner *combiner) {
+    Native *self = (Native *)combiner;
+    for (; self->rankings; self->rankings = self->rankings->older) pile_destroy(&self->rankings->best.pile);
+    self->ranking_bytes = 0;
+    arena_reset(&self->arena);
+}
+
+static void native_close(Combiner *combiner) {
+    native_reset(combiner);
+    arena_destroy(&((Native *)combiner)->arena);
+    free(combiner);
+}
+
+static Combiner *native_new(const CombinerOps *ops, size_t limit, bool ranked, Error *error) {
+    Native *self = memory_new(1, sizeof *self, error);
+    if (self) *self = (Native){.combiner.ops = ops, .limit = limit, .ranked = ranked};
+    return (Combiner *)self;
+}
+
+Combiner *combiner_counting(Error *error) {
+    static const CombinerOps ops = {count_add,     count_merge,  plain_export,
+                                    native_memory, native_reset, native_close};
+    return native_new(&ops, 0, false, error);
+}
+
+Combiner *combiner_keeping_first(Error *error) {
+    static const CombinerOps ops = {first_add,     first_merge,  plain_export,
+                                    native_memory, native_reset, native_close};
+    return native_new(&ops, 0, false, error);
+}
+
+Combiner *combiner_keeping_largest(size_t limit, bool ranked, Error *error) {
+    static const CombinerOps ops = {largest_add,   largest_merge, largest_export,
+                                    native_memory, native_reset,  native_close};
+    assert(limit > 0);
+    return native_new(&ops, limit, ranked, error);
+}
