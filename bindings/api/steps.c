@@ -43,7 +43,7 @@ static int define(lua_State *L) {
         .site = call.site,
         .pairs_in = lua_toboolean(L, PAIRS_IN),
         .pairs_out = lua_toboolean(L, PAIRS_OUT),
-        .store = engine_home(api_check_driver(L, OWNER)->engine)->store,
+        .store = lua_isnil(L, OWNER) ? NULL : engine_home(api_check_driver(L, OWNER)->engine)->store,
     };
     for (int slot = 0; slot < STEP_SLOTS; slot++)
         spec.slots[slot] = lua_isnil(L, FIRST_SLOT + slot) ? 0 : FIRST_SLOT + slot;
@@ -57,7 +57,7 @@ static int define(lua_State *L) {
 
 static int core_step(lua_State *L) {
     lua_settop(L, ARGUMENTS);
-    driver_collect(L, api_check_driver(L, OWNER));
+    if (!lua_isnil(L, OWNER)) driver_collect(L, api_check_driver(L, OWNER));
     return call_located(L, define);
 }
 

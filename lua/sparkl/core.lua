@@ -106,7 +106,7 @@ function core.settings(owner) end
 function core.blob(sc, list) end
 
 --- Copies a step's functions, with all that they capture.
----@param owner sparkl.Context|sparkl.RDD
+---@param owner sparkl.Context|sparkl.RDD|nil with nil, the step suits any context and may use no broadcast
 ---@param op sparkl.StepOp
 ---@param pairsIn boolean
 ---@param pairsOut boolean? nil lets the function's text decide
