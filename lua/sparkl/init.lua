@@ -7,6 +7,9 @@ base.modules = {
   "sparkl.context",
   "sparkl.rdd",
   "sparkl.partitions",
+  "sparkl.partitioners",
+  "sparkl.keyed",
+  "sparkl.sorting",
   "sparkl.sampling",
   "sparkl.actions",
   "sparkl.statistics",
@@ -37,6 +40,7 @@ publish("Partitioner", "a partitioner")
 
 ---@type sparkl
 local sparkl = core.helpers()
+base.sortList = sparkl.sort
 for name, value in pairs(base.sparkl) do
   sparkl[name] = type(value) == "function" and core.entry(name, value) or value
 end
