@@ -17,6 +17,9 @@ base.modules = {
 }
 for _, name in ipairs(base.modules) do require(name) end
 
+--- The modules that only describe public functions written in C. They are never run.
+base.descriptions = { "sparkl.helpers" }
+
 --- Gives a class its methods. Each is wrapped when it is first used, and an unknown name is an error.
 ---@param class "RDD"|"Context"|"Partitioner"
 ---@param described string

@@ -10,6 +10,9 @@ local harness = {}
 --- Whether `tests/run --long` asked for the long version.
 harness.long = os.getenv("SPARKL_LONG") == "1"
 
+--- The interpreter, for tests that start another.
+harness.program = os.getenv("SPARKL") or "build/sparkl"
+
 local passed, failed = 0, 0
 local folder, pathCount = nil, 0
 
