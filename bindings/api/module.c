@@ -1,5 +1,6 @@
 /* Puts `sparkl.core` together, and loads the Lua that is built on it. */
 #include "api/core.h"
+#include "api/files.h"
 #include "embed/builtin_modules.h"
 #include "worker/state.h"
 
@@ -7,6 +8,7 @@
 
 /* The functions of `sparkl.core` that need no set-up of their own. */
 static const luaL_Reg *const function_lists[] = {
+    file_functions,
     NULL,
 };
 

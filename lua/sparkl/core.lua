@@ -225,4 +225,14 @@ function core.closeSpooled(spooled) end
 ---@return sparkl.JobReport?
 function core.lastJob(sc) end
 
+---@param paths string[]
+---@return sparkl.ListedFile[]
+function core.listFiles(paths) end
+
+--- Saves an RDD: see runtime/scheduler/save.h.
+---@param rdd sparkl.RDD
+---@param path string
+---@param options table
+function core.save(rdd, path, options) end
+
 return core

@@ -5,6 +5,7 @@ local core = require("sparkl.core")
 --- The modules with public functions, in the order of the manual.
 base.modules = {
   "sparkl.context",
+  "sparkl.files",
   "sparkl.rdd",
   "sparkl.partitions",
   "sparkl.partitioners",
@@ -13,6 +14,7 @@ base.modules = {
   "sparkl.sampling",
   "sparkl.actions",
   "sparkl.statistics",
+  "sparkl.saves",
   "sparkl.lineage",
 }
 for _, name in ipairs(base.modules) do require(name) end

@@ -1,14 +1,14 @@
 /* Makes an output appear whole or not at all, whatever its format. It is written under a hidden name beside
  * its target, and renamed. A committer ends in exactly one of commit and abort; abort after commit, or of a
- * zeroed one, does nothing. */
+ * zeroed one, does nothing. Files are synced only when they replace an earlier output. */
 #pragma once
 
 #include "base/file.h"
 
 typedef struct Committer {
     char *target;
-    char *staging; /* the hidden folder in which parts are written */
-    int lock;      /* held on `staging`, so that another save can tell it from what a killed one left */
+    File claim;    /* a private folder beside the target */
+    char *staging; /* the folder within it in which parts are written */
     bool overwrite;
 } Committer;
 
@@ -17,6 +17,8 @@ typedef struct Committer {
 bool committer_begin(Committer *committer, const char *target, bool overwrite, Error *error);
 /* Appends the path of a partition's file in `folder`. */
 void part_path(Buffer *path, Slice folder, uint32_t partition, uint32_t partition_count, const char *suffix);
+/* Whether a file has the name of a part. */
+bool path_is_part(const char *path);
 /* Adds _SUCCESS, and makes the staging folder the target. Aborts on failure. */
 bool committer_commit_folder(Committer *committer, Error *error);
 /* Makes one file of the staging folder the target. Aborts on failure. */

@@ -15,11 +15,12 @@ typedef struct SplitRequest {
     const Settings *settings;
     Scratch *scratch;
     struct InputCache *cache;
+    const atomic_bool *cancelled; /* may be NULL */
 } SplitRequest;
 
 /* A zeroed one is empty. */
 typedef struct Splits {
-    Buffer bytes; /* a value for each, as splits_add wrote it */
+    Buffer bytes; /* {split, locations} for each */
     uint32_t count;
     uint64_t input_bytes;
 } Splits;

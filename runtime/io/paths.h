@@ -23,7 +23,6 @@ typedef struct FileList {
     Arena arena;
 } FileList;
 
-/* Appends the files of a path, or of a list of paths. With `required`, a path that names nothing is an error,
- * and so is a folder that has subfolders but no files. */
+/* Appends the files of a path, or of a list of paths. With `required`, a path without files is an error. */
 bool file_list_add(FileList *list, Value paths, bool required, Error *error);
 void file_list_destroy(FileList *list);

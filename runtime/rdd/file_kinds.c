@@ -1,4 +1,6 @@
+#include "rdd/file_kinds.h"
+
 #include "rdd/kinds.h"
 
-const RddKind *const file_kinds[] = {NULL};
-const Sink *const file_sinks[] = {NULL};
+const RddKind *const file_kinds[] = {&input_kind, &pipe_kind, NULL};
+const Sink *const file_sinks[] = {&save_sink, NULL};

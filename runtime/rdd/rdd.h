@@ -15,6 +15,8 @@ typedef struct RddHome {
     const Settings *settings;
     BlockStore *store;
     Scratch *scratch;
+    struct InputCache *input_cache;
+    const atomic_bool *cancelled; /* may be NULL */
     uint32_t rdd_count, shuffle_count;
     uint64_t walk_count;
 } RddHome;

@@ -39,6 +39,7 @@ typedef bool (*TaskListener)(void *data, TaskEnd end, Error *error);
 typedef struct TaskInputs {
     const ShuffleInput *(*shuffle)(const struct TaskInputs *inputs, uint32_t id);
     struct BlockStore *store;
+    struct InputCache *input_cache;
 } TaskInputs;
 
 struct Task {

@@ -1,0 +1,50 @@
+#include "api/files.h"
+
+#include <stdio.h>
+
+#include "api/api.h"
+#include "io/paths.h"
+#include "scheduler/save.h"
+
+static bool encode_listing(Value paths, Buffer *encoded, Error *error) {
+    FileList list = {0};
+    bool ok = file_list_add(&list, paths, false, error);
+    size_t begun = list_begin(encoded);
+    for (size_t i = 0; i < list.count; i++) {
+        const ListedFile *file = &list.files[i];
+        TABLE_APPEND(encoded, {value_text("path"), value_text(file->path)},
+                     {value_text("size"), value_integer((int64_t)file->size)},
+                     {value_text("modified"), value_integer(file->modified / 1000000000)});
+    }
+    list_end(encoded, begun, list.count);
+    file_list_destroy(&list);
+    return ok && buffer_check(encoded, error);
+}
+
+static int core_list_files(lua_State *L) {
+    Value paths = api_check_value(L, 1);
+    Buffer *encoded = api_push_buffer(L);
+    Error error;
+    if (!encode_listing(paths, encoded, &error)) return api_raise(L, &error);
+    api_push_value(L, value_in(buffer_slice(encoded)));
+    return 1;
+}
+
+static bool run_job(void *L, const Job *job, Error *error) {
+    return api_run(L, 1, job, error);
+}
+
+static int core_save(lua_State *L) {
+    Call call;
+    api_current_call(L, &call);
+    Save save = {.name = call.operation, .site = call.site, .run = run_job, .data = L};
+    save.rdd = api_check_rdd(L, 1);
+    save.path = luaL_checkstring(L, 2);
+    save.options = api_check_value(L, 3);
+    if (strcmp(save.path, STANDARD_STREAM) == 0)
+        (void)fflush(stdout); /* what the script printed comes first */
+    Error error;
+    return save_rdd(&save, &error) ? 0 : api_raise(L, &error);
+}
+
+const luaL_Reg file_functions[] = {{"listFiles", core_list_files}, {"save", core_save}, {NULL, NULL}};

@@ -1,0 +1,17 @@
+/* What reading and writing CSV agree on. */
+#pragma once
+
+#include "record/table.h"
+
+#define CSV_SEPARATORS ",;\t|" /* those that a reader finds by itself */
+
+/* The `separator` option; 0 if there is none. */
+bool csv_separator_option(Value options, char *separator, Error *error);
+
+static inline bool csv_may_start_formula(char byte) {
+    return byte == '=' || byte == '+' || byte == '-' || byte == '@' || byte == '\t' || byte == '\r';
+}
+
+/* Whether the cell is written with one more `'` in front: a spreadsheet would run it, or it looks like a cell
+ * that was escaped for that reason. */
+bool csv_needs_escape(Slice cell);

@@ -1,0 +1,116 @@
+#include "io/scan.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+#define BLOCK 64
+#define INLINE static inline __attribute__((always_inline))
+
+/* A bit for each byte of the block that is in the set. */
+typedef uint64_t (*Matcher)(const char *block, ByteSet set);
+
+typedef char Bytes __attribute__((vector_size(16)));
+
+INLINE uint64_t high_bits(Bytes bytes) {
+#if defined(__x86_64__)
+    return (uint32_t)_mm_movemask_epi8((__m128i)bytes);
+#else
+    const uint64_t high = 0x8080808080808080U, gather = 0x0002040810204081U;
+    uint64_t words[2];
+    memcpy(words, &bytes, sizeof words);
+    return (words[0] & high) * gather >> 56 | (words[1] & high) * gather >> 56 << 8;
+#endif
+}
+
+INLINE uint64_t match_anywhere(const char *block, ByteSet set) {
+    uint64_t mask = 0;
+    for (size_t i = 0; i < BLOCK; i += sizeof(Bytes)) {
+        Bytes bytes;
+        memcpy(&bytes, block + i, sizeof bytes);
+        mask |= high_bits((Bytes)((bytes == set.bytes[0]) | (bytes == set.bytes[1]) |
+                                  (bytes == set.bytes[2]) | (bytes == set.bytes[3])))
+                << i;
+    }
+    return mask;
+}
+
+INLINE uint64_t first_bits(size_t count) {
+    return LIKELY(count >= BLOCK) ? UINT64_MAX : ((uint64_t)1 << count) - 1;
+}
+
+/* Writes positions eight at a time, found or not: that is cheaper than a branch that cannot be predicted. */
+INLINE size_t find_positions(Matcher match, Slice text, size_t *from, ByteSet set, uint32_t *positions,
+                             size_t wanted) {
+    size_t count = 0, at = *from;
+    for (; at < text.size && count < wanted; at += BLOCK) {
+        uint64_t mask = match(text.bytes + at, set) & first_bits(text.size - at);
+        uint32_t *next = positions + count;
+        count += (size_t)__builtin_popcountll(mask);
+        do {
+#pragma GCC unroll 8
+            for (int i = 0; i < 8; i++) {
+                *next++ = (uint32_t)at + (uint32_t)(mask ? __builtin_ctzll(mask) : BLOCK);
+                mask &= mask - 1;
+            }
+        } while (mask);
+    }
+    *from = size_min(at, text.size);
+    return count;
+}
+
+INLINE size_t count_line_ends(Matcher match, Slice text) {
+    size_t count = 0;
+    uint64_t after_return = 0;
+    for (size_t at = 0; at < text.size; at += BLOCK) {
+        uint64_t feeds = match(text.bytes + at, (ByteSet){{'\n', '\n', '\n', '\n'}});
+        uint64_t returns = match(text.bytes + at, (ByteSet){{'\r', '\r', '\r', '\r'}});
+        uint64_t ends = returns | (feeds & ~(returns << 1 | after_return));
+        count += (size_t)__builtin_popcountll(ends & first_bits(text.size - at));
+        after_return = returns >> (BLOCK - 1);
+    }
+    return count;
+}
+
+#if defined(__x86_64__)
+#define AVX2 __attribute__((target("avx2,bmi,popcnt")))
+
+typedef char WideBytes __attribute__((vector_size(32)));
+
+AVX2 INLINE uint64_t match_half_avx2(const char *half, ByteSet set) {
+    WideBytes bytes;
+    memcpy(&bytes, half, sizeof bytes);
+    return (uint32_t)_mm256_movemask_epi8((__m256i)((bytes == set.bytes[0]) | (bytes == set.bytes[1]) |
+                                                    (bytes == set.bytes[2]) | (bytes == set.bytes[3])));
+}
+
+AVX2 INLINE uint64_t match_avx2(const char *block, ByteSet set) {
+    return match_half_avx2(block, set) | match_half_avx2(block + BLOCK / 2, set) << BLOCK / 2;
+}
+
+AVX2 static size_t positions_avx2(Slice text, size_t *from, ByteSet set, uint32_t *positions, size_t wanted) {
+    return find_positions(match_avx2, text, from, set, positions, wanted);
+}
+
+AVX2 static size_t line_ends_avx2(Slice text) {
+    return count_line_ends(match_avx2, text);
+}
+
+static bool has_avx2(void) {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi");
+}
+#endif
+
+size_t scan_positions(Slice text, size_t *from, ByteSet set, uint32_t *positions, size_t wanted) {
+#if defined(__x86_64__)
+    if (has_avx2()) return positions_avx2(text, from, set, positions, wanted);
+#endif
+    return find_positions(match_anywhere, text, from, set, positions, wanted);
+}
+
+size_t scan_count_line_ends(Slice text) {
+#if defined(__x86_64__)
+    if (has_avx2()) return line_ends_avx2(text);
+#endif
+    return count_line_ends(match_anywhere, text);
+}

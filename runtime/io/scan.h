@@ -1,0 +1,31 @@
+/* Finding a few kinds of byte, 64 bytes at a time. The text must have READ_AHEAD readable bytes after it. */
+#pragma once
+
+#include "base/buffer.h"
+
+#define SCAN_SLACK 72 /* a scan may write this many positions more than it was asked for */
+
+typedef struct ByteSet {
+    char bytes[4]; /* repeat one to have fewer */
+} ByteSet;
+
+/* Writes the positions of the set's bytes from `*from` on, until it has `wanted` or more, or the text ends.
+ * Returns how many, and moves `*from` past what it looked at. */
+size_t scan_positions(Slice text, size_t *from, ByteSet set, uint32_t *positions, size_t wanted);
+/* The number of LFs, CRLFs and lone CRs. */
+size_t scan_count_line_ends(Slice text);
+
+static inline bool is_line_end(char byte) {
+    return byte == '\n' || byte == '\r';
+}
+
+/* The text without a last CR, which may be half of a CRLF unless the text is `complete`. */
+static inline Slice without_split_line_end(Slice text, bool complete) {
+    if (!complete && text.size && text.bytes[text.size - 1] == '\r') text.size--;
+    return text;
+}
+
+/* The position after the line end that starts at `at`. */
+static inline size_t past_line_end(Slice text, size_t at) {
+    return at + 1 + (text.bytes[at] == '\r' && at + 1 < text.size && text.bytes[at + 1] == '\n');
+}

@@ -1,0 +1,53 @@
+/* The content of one input file, read in order: decompressed, and turned into UTF-8 if a byte-order mark or
+ * the user names another encoding. Every error names the file. */
+#pragma once
+
+#include <iconv.h>
+
+#include "base/file.h"
+#include "io/compression.h"
+
+/* A file as it was when it was listed. Whatever has been added to it since is not read. */
+typedef struct SourceFile {
+    const char *name; /* for messages */
+    const char *path; /* the name, or where a pipe was copied to */
+    uint64_t size, inode, modified;
+} SourceFile;
+
+typedef struct SourceOptions {
+    const char *encoding; /* or NULL */
+    bool binary;          /* any first bytes are data, unless the name's suffix says compressed */
+} SourceOptions;
+
+/* Bytes that one layer has taken from the layer below, and not yet used. */
+typedef struct Pending {
+    Buffer bytes;
+    size_t used;
+} Pending;
+
+/* A zeroed Source is closed. */
+typedef struct Source {
+    File file;
+    uint64_t offset;         /* in the content, of the next byte; a UTF-8 mark counts */
+    uint64_t position, stop; /* in the file */
+    const Compression *compression;
+    Coder *decoder; /* NULL between members */
+    Pending compressed, encoded;
+    char encoding[40]; /* empty if bytes pass through */
+    iconv_t converter;
+} Source;
+
+bool source_open(Source *source, const SourceFile *file, SourceOptions options, Error *error);
+/* Appends about `size` bytes, and sets `*ended` if the content has no more. */
+bool source_read(Source *source, Buffer *into, size_t size, bool *ended, Error *error);
+void source_close(Source *source);
+
+/* Whether the content is the file's own bytes. */
+static inline bool source_can_seek(const Source *source) {
+    return !source->compression && !source->encoding[0];
+}
+
+/* Makes [from, to) all that is left to read. */
+void source_seek(Source *source, uint64_t from, uint64_t to);
+/* A guess at the size of the content, from what has been read so far. */
+uint64_t source_guess_size(const Source *source);

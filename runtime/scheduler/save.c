@@ -1,0 +1,228 @@
+#include "scheduler/save.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "io/committer.h"
+#include "io/compression.h"
+#include "io/output_format.h"
+#include "io/paths.h"
+
+#define COPY_BYTES (256 * KIB)
+
+typedef struct Saving {
+    const Save *save;
+    Job job;
+    const Compression *compression; /* may be NULL */
+    Buffer options, params;
+    Buffer folder; /* of the parts */
+    uint32_t parts;
+
+    bool joined, to_standard_output;
+    File output; /* to which parts are joined */
+    bool reader_left;
+    Buffer path, copied;
+} Saving;
+
+static bool keep_first(void *data, size_t index, TaskResult *result, Error *error) {
+    (void)index, (void)error;
+    Buffer *first = data;
+    if (first->size || result->count == 0) return true;
+    *first = buffer_take(&result->bytes);
+    return true;
+}
+
+/* Looks at ever more partitions, as `take` does. */
+static bool find_first_record(Saving *saving, Buffer *first, Error *error) {
+    uint32_t count = saving->save->rdd->partition_count;
+    uint32_t *partitions = memory_new(count, sizeof *partitions, error);
+    Buffer params = {0};
+    TABLE_APPEND(&params, {value_text("limit"), value_integer(1)});
+    bool ok = partitions && buffer_check(&params, error);
+    for (uint32_t i = 0; ok && i < count; i++) partitions[i] = i;
+    for (size_t done = 0; ok && done < count && !first->size; saving->job.continues = true) {
+        Job job = saving->job;
+        job.sink = "collect";
+        job.params = value_in(buffer_slice(&params));
+        job.partitions = partitions + done;
+        job.partition_count = size_min(count - done, 3 * done + 1);
+        job.deliver = keep_first;
+        job.data = first;
+        ok = saving->save->run(saving->save->data, &job, error);
+        done += job.partition_count;
+    }
+    free(partitions);
+    buffer_destroy(&params);
+    return ok;
+}
+
+static void append_csv_options(Buffer *buffer, Value options, Value first) {
+    Buffer columns = {0};
+    TableCursor cursor = table_cursor(first);
+    size_t list = list_begin(&columns), count = 0;
+    for (Value key, item; cursor.key && table_next(&cursor, &key, &item); count++)
+        value_append(&columns, key);
+    list_end(&columns, list, count);
+    buffer->failed |= columns.failed;
+    Field fields[] = {
+        {value_text("columns"), columns.failed ? value_nil() : value_in(buffer_slice(&columns))},
+        {value_text("columnsFromFirst"), value_boolean(true)},
+        {value_text("format"), table_field(options, "format")},
+        {value_text("header"), table_field(options, "header")},
+        {value_text("separator"), table_field(options, "separator")},
+        {value_text("escapeFormulas"), table_field(options, "escapeFormulas")}};
+    table_append(buffer, fields, COUNT_OF(fields));
+    buffer_destroy(&columns);
+}
+
+/* Every part of a CSV save needs the columns before it can start. */
+static bool settle_options(Saving *saving, const OutputFormat *format, Error *error) {
+    Value options = saving->save->options;
+    if (format != &csv_output || saving->save->rdd->pairs ||
+        table_field(options, "columns").kind != VALUE_NIL) {
+        value_append(&saving->options, options);
+        return buffer_check(&saving->options, error);
+    }
+    Buffer first = {0};
+    bool ok = find_first_record(saving, &first, error);
+    if (ok) append_csv_options(&saving->options, options, value_in(buffer_slice(&first)));
+    buffer_destroy(&first);
+    return ok && buffer_check(&saving->options, error);
+}
+
+static const char *path_of_part(Saving *saving, size_t index) {
+    buffer_clear(&saving->path);
+    part_path(&saving->path, buffer_slice(&saving->folder), (uint32_t)index, saving->parts,
+              saving->compression ? saving->compression->suffix : "");
+    return buffer_text(&saving->path);
+}
+
+static bool append_output(Saving *saving, Slice bytes, Error *error) {
+    if (file_write(&saving->output, bytes, error)) return true;
+    saving->reader_left = saving->to_standard_output && error->system_code == EPIPE;
+    return false;
+}
+
+static bool append_file(Saving *saving, const char *path, Error *error) {
+    File part = {0};
+    char *bytes = buffer_reserve(&saving->copied, COPY_BYTES);
+    bool ok = buffer_check(&saving->copied, error) && file_open(&part, path, error);
+    for (size_t got = 1; ok && got;)
+        ok = file_read_some(&part, bytes, COPY_BYTES, &got, error) &&
+             append_output(saving, (Slice){bytes, got}, error);
+    file_close(&part);
+    unlink(path);
+    return ok;
+}
+
+/* One file is the first part, with the others added to it. */
+static bool open_first_part(Saving *saving, const char *path, Error *error) {
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    if (fd < 0) return error_system(error, "cannot write '%s'", saving->save->path);
+    saving->output = (File){fd, memory_copy_text(saving->save->path, error)};
+    if (!saving->output.path) close(fd);
+    return saving->output.path != NULL;
+}
+
+static bool join_part(void *data, size_t index, TaskResult *result, Error *error) {
+    Saving *saving = data;
+    if (!saving->joined) return true;
+    const char *path = path_of_part(saving, index);
+    if (!buffer_check(&saving->path, error)) return false;
+    bool is_output = !saving->output.path;
+    if (is_output && !open_first_part(saving, path, error)) return false;
+    if (result->bytes.size) return append_output(saving, buffer_slice(&result->bytes), error);
+    return is_output || !path_exists(path) || append_file(saving, path, error);
+}
+
+/* An RDD without partitions is saved as one empty part, which a reader takes for no records. */
+static Rdd *with_a_partition(Saving *saving, Error *error) {
+    Rdd *rdd = saving->save->rdd;
+    if (rdd->partition_count) {
+        rdd_ref(rdd);
+        return rdd;
+    }
+    Buffer params = {0};
+    Value zero = value_integer(0), one = value_integer(1);
+    TABLE_APPEND(&params, {value_text("first"), one}, {value_text("last"), zero}, {value_text("step"), one},
+                 {value_text("slices"), one});
+    RddSpec spec = {
+        .kind = "range", .name = rdd->name, .site = rdd->site, .params = value_in(buffer_slice(&params))};
+    rdd = buffer_check(&params, error) ? rdd_new(rdd->home, &spec, error) : NULL;
+    buffer_destroy(&params);
+    return rdd;
+}
+
+static bool write_parts(Saving *saving, const OutputFormat *format, Error *error) {
+    Job *job = &saving->job;
+    if (!buffer_check(&saving->folder, error) || !rdd_lay_out(job->rdd, error) ||
+        !settle_options(saving, format, error))
+        return false;
+    saving->parts = job->rdd->partition_count;
+    TABLE_APPEND(&saving->params, {value_text("options"), value_in(buffer_slice(&saving->options))},
+                 {value_text("folder"), value_string(saving->folder.bytes, saving->folder.size)},
+                 {value_text("parts"), value_integer(saving->parts)},
+                 {value_text("joined"), value_boolean(saving->joined)},
+                 {value_text("compression"),
+                  saving->compression ? value_text(saving->compression->name) : value_nil()});
+    if (!buffer_check(&saving->params, error) || !(job->rdd = with_a_partition(saving, error))) return false;
+    job->sink = "save";
+    job->params = value_in(buffer_slice(&saving->params));
+    job->deliver = join_part;
+    job->data = saving;
+    job->window = saving->joined ? 4 * (size_t)job->rdd->home->settings->workers : 0;
+    bool ok = saving->save->run(saving->save->data, job, error);
+    rdd_unref(job->rdd);
+    return ok;
+}
+
+static bool save_to_standard_output(Saving *saving, const OutputFormat *format, Error *error) {
+    if (!scratch_new_path(saving->save->rdd->home->scratch, "save", &saving->folder, error) ||
+        !folder_make(buffer_text(&saving->folder), error))
+        return false;
+    char name[] = "standard output";
+    saving->output = (File){STDOUT_FILENO, name};
+    bool ok = write_parts(saving, format, error) || saving->reader_left;
+    saving->output = (File){0};
+    folder_remove(buffer_text(&saving->folder));
+    return ok;
+}
+
+static bool save_to_path(Saving *saving, const OutputFormat *format, Error *error) {
+    Committer committer;
+    if (!committer_begin(&committer, saving->save->path,
+                         field_boolean(saving->save->options, "overwrite", false), error))
+        return false;
+    buffer_append_text(&saving->folder, committer.staging);
+    bool ok = write_parts(saving, format, error);
+    file_close(&saving->output);
+    if (ok && saving->joined)
+        ok = committer_commit_file(&committer, path_of_part(saving, 0), error);
+    else if (ok)
+        ok = committer_commit_folder(&committer, error);
+    committer_abort(&committer);
+    return ok;
+}
+
+static bool choose_compression(Saving *saving, Error *error) {
+    Slice name = field_string(saving->save->options, "compression");
+    if (!name.bytes && saving->joined) saving->compression = compression_of_suffix(saving->save->path);
+    if (!name.bytes || slice_equal(name, slice_of("none"))) return true;
+    saving->compression = compression_named(name, error);
+    return saving->compression != NULL;
+}
+
+bool save_rdd(const Save *save, Error *error) {
+    Saving saving = {.save = save,
+                     .job = {.rdd = save->rdd, .name = save->name, .site = save->site},
+                     .to_standard_output = strcmp(save->path, STANDARD_STREAM) == 0};
+    saving.joined = saving.to_standard_output || field_boolean(save->options, "single", false);
+    const OutputFormat *format = output_format_find(field_string(save->options, "format"), error);
+    bool ok = format && choose_compression(&saving, error) &&
+              (saving.to_standard_output ? save_to_standard_output : save_to_path)(&saving, format, error);
+    Buffer *buffers[] = {&saving.options, &saving.params, &saving.folder, &saving.path, &saving.copied};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_destroy(buffers[i]);
+    return ok;
+}

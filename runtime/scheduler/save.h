@@ -1,0 +1,19 @@
+/* Saving an RDD as text, CSV or JSON: to a folder of parts, to one file, or to standard output. The target
+ * is checked before anything is computed, and appears whole or not at all. */
+#pragma once
+
+#include "scheduler/engine.h"
+
+typedef struct Save {
+    Rdd *rdd;
+    const char *name, *site; /* the action, and where the script called it */
+    const char *path;        /* "-" is standard output; if its reader goes away, the save just ends */
+    /* {format [, overwrite, single, compression]}, and for "csv" [columns, header, separator,
+     * escapeFormulas]. One file whose name ends like a compressed one's is compressed, unless `compression`
+     * is "none". */
+    Value options;
+    bool (*run)(void *data, const Job *job, Error *error); /* calls engine_run */
+    void *data;
+} Save;
+
+bool save_rdd(const Save *save, Error *error);
