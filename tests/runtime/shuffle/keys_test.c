@@ -1,0 +1,155 @@
+/* The key table and the sort, against value_compare, on keys chosen to be nearly alike. */
+#include <criterion/criterion.h>
+#include <math.h>
+
+#include "base/random.h"
+#include "record/table.h"
+#include "shuffle/best.h"
+#include "shuffle/key_table.h"
+
+static Value awkward_number(Random *random) {
+    static const int64_t centres[] = {0, (int64_t)1 << 45, (int64_t)1 << 53, INT64_MAX - 2, INT64_MIN + 2};
+    static const double reals[] = {0.0,    -0.0,    0.5,      1.0,       -1.5, 0x1p53,
+                                   0x1p63, -0x1p63, INFINITY, -INFINITY, NAN,  -NAN};
+    if (random_up_to(random, 2) == 0) return value_float(reals[random_up_to(random, COUNT_OF(reals) - 1)]);
+    return value_integer(centres[random_up_to(random, COUNT_OF(centres) - 1)] +
+                         ((int64_t)random_up_to(random, 4) - 2));
+}
+
+/* The lengths lie around the edges of words, of inline keys and of the normal form. */
+static Value awkward_string(Random *random, Arena *arena) {
+    static const size_t stems[] = {0, 5, 13, 125, 254};
+    size_t stem = stems[random_up_to(random, COUNT_OF(stems) - 1)], size = stem + random_up_to(random, 4);
+    char *bytes = arena_alloc(arena, size);
+    memset(bytes, 'a', stem);
+    for (size_t i = stem; i < size; i++) bytes[i] = "\0\1\2\377"[random_up_to(random, 3)];
+    return value_string(bytes, size);
+}
+
+static Value awkward_value(Random *random, Arena *arena, int depth) {
+    uint64_t choice = random_up_to(random, depth ? 8 : 5);
+    if (choice == 0) return (Value){.kind = VALUE_NULL + (uint32_t)random_up_to(random, 2)};
+    if (choice <= 3) return awkward_number(random);
+    if (choice <= 5) return awkward_string(random, arena);
+    Value items[3], table;
+    for (size_t i = 0; i < COUNT_OF(items); i++)
+        items[i] = random_up_to(random, 2) ? awkward_value(random, arena, depth - 1) : value_nil();
+    if (choice <= 7) {
+        cr_assert(list_make(arena, items, COUNT_OF(items), &table));
+        return table;
+    }
+    Buffer map = {0};
+    TABLE_APPEND(&map, {value_text("x"), items[0]}, {value_text("y"), items[1]});
+    table = value_in(buffer_slice(&map));
+    cr_assert(value_keep(&table, arena));
+    buffer_destroy(&map);
+    return table;
+}
+
+static Value *awkward_values(size_t count, uint64_t seed, Arena *arena) {
+    Random random = random_seeded(seed, 0, 0);
+    Value *values = arena_alloc(arena, count * sizeof *values);
+    for (size_t i = 0; i < count; i++) values[i] = awkward_value(&random, arena, 2);
+    return values;
+}
+
+static bool is_identical(Value a, Value b) {
+    if (a.kind != b.kind) return false;
+    if (value_is_view(a)) return slice_equal(value_slice(a), value_slice(b));
+    return a.integer == b.integer || (a.kind == VALUE_FLOAT && isnan(a.real) && isnan(b.real));
+}
+
+Test(key_table, equal_keys_share_an_entry_that_keeps_the_first_one) {
+    enum { COUNT = 2000 };
+    Arena arena = {0};
+    Error error;
+    KeyTable table = {0};
+    Value *keys = awkward_values(COUNT, 1, &arena), *entries[COUNT];
+    cr_assert(key_table_add(&table, keys, COUNT, entries, &error));
+    size_t distinct = 0;
+    for (size_t i = 0; i < COUNT; i++) {
+        size_t first = 0;
+        while (value_compare(keys[first], keys[i]) != 0) first++;
+        cr_assert_eq(entries[i], first == i ? key_table_value(&table, distinct++) : entries[first]);
+        cr_assert(is_identical(key_table_key(&table, key_table_index(&table, entries[i])), keys[first]));
+    }
+    cr_assert_eq(table.count, distinct);
+    key_table_destroy(&table);
+    arena_destroy(&arena);
+}
+
+Test(key_table, finds_what_was_added_through_growth_and_nothing_else) {
+    enum { COUNT = 100000, SOME = 1000 };
+    Error error;
+    KeyTable table = {0};
+    Value keys[SOME], *entries[SOME];
+    for (int64_t first = 0; first < COUNT; first += SOME) {
+        for (int64_t i = 0; i < SOME; i++) keys[i] = value_integer((first + i) << 20);
+        cr_assert(key_table_add(&table, keys, SOME, entries, &error));
+    }
+    size_t wrong = 0;
+    for (int64_t first = 0; first < 2 * (int64_t)COUNT; first += SOME) {
+        for (int64_t i = 0; i < SOME; i++) keys[i] = value_float((double)((first + i) << 19));
+        key_table_find(&table, keys, SOME, entries);
+        for (int64_t i = 0; i < SOME; i++)
+            wrong += entries[i] != (i % 2 ? NULL : key_table_value(&table, (size_t)(first + i) / 2));
+    }
+    cr_assert_eq(wrong, 0);
+    key_table_clear(&table);
+    key_table_find(&table, &(Value){.kind = VALUE_INTEGER}, 1, entries);
+    cr_assert_null(entries[0]);
+    key_table_destroy(&table);
+}
+
+static void assert_stably_sorted(const Pile *pile, const Value *keys) {
+    size_t wrong = 0;
+    for (size_t i = 0; i < pile_count(pile); i++) {
+        int64_t place = pile_value(pile, i).integer;
+        wrong += !is_identical(pile_key(pile, i), keys[place]);
+        if (i == 0) continue;
+        int order = sort_compare(pile_key(pile, i - 1), pile_key(pile, i), pile->descending);
+        wrong += order > 0 || (order == 0 && pile_value(pile, i - 1).integer >= place);
+    }
+    cr_assert_eq(wrong, 0);
+}
+
+Test(pile, sorts_stably_in_both_directions) {
+    static const size_t counts[] = {0, 1, 2, 17, 300, 30000};
+    for (size_t round = 0; round < 2 * COUNT_OF(counts); round++) {
+        Arena arena = {0};
+        Error error;
+        size_t count = counts[round / 2];
+        Value *keys = awkward_values(count, round, &arena);
+        Pile pile = {.descending = round % 2};
+        bool ok = true;
+        for (size_t i = 0; i < count; i++) ok &= pile_add(&pile, keys[i], value_integer((int64_t)i), &error);
+        cr_assert(ok && pile_sort(&pile, &error));
+        cr_assert_eq(pile_count(&pile), count);
+        assert_stably_sorted(&pile, keys);
+        pile_destroy(&pile);
+        arena_destroy(&arena);
+    }
+}
+
+Test(best, is_the_start_of_the_sorted_whole) {
+    enum { COUNT = 3000 };
+    Arena arena = {0};
+    Error error;
+    Value *keys = awkward_values(COUNT, 7, &arena);
+    for (size_t limit = 1; limit < 4 * (size_t)COUNT; limit *= 3) {
+        Best best = best_of(limit, limit % 4 == 1);
+        Pile all = {.descending = best.pile.descending};
+        bool ok = true;
+        for (int64_t i = 0; i < COUNT; i++)
+            ok &= best_offer(&best, keys[i], value_integer(i), &error) &&
+                  pile_add(&all, keys[i], value_integer(i), &error);
+        cr_assert(ok && best_settle(&best, &error) && pile_sort(&all, &error));
+        cr_assert_eq(pile_count(&best.pile), size_min(limit, COUNT));
+        for (size_t i = 0; i < pile_count(&best.pile); i++)
+            ok &= pile_value(&best.pile, i).integer == pile_value(&all, i).integer;
+        cr_assert(ok);
+        pile_destroy(&best.pile);
+        pile_destroy(&all);
+    }
+    arena_destroy(&arena);
+}
