@@ -1,6 +1,7 @@
 /* Where map outputs and spills go, and what they leave behind. The Lua tests check the operators' answers. */
 #include <criterion/criterion.h>
 #include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/random.h"
