@@ -49,6 +49,8 @@ if(CRITERION_FOUND)
         get_filename_component(part ${folder} NAME)
         sparkl_add_test_program(${layer}_${part} ${layer} ${suite_sources})
         target_link_libraries(${layer}_${part} PRIVATE ${support} sparkl_${layer} PkgConfig::CRITERION)
+        # Criterion finds the tests by their section, to which nothing refers.
+        target_link_options(${layer}_${part} PRIVATE LINKER:--no-gc-sections)
         sparkl_add_test(${layer}_${part} ${layer}_${part})
       endif()
     endforeach()
