@@ -76,8 +76,8 @@ end
 ---@param partitions? integer|sparkl.Partitioner
 ---@return sparkl.RDD
 function RDD:combineByKey(create, add, merge, partitions)
-  local fold = { create = check.func(create, "create"), add = check.func(add, "add"), merge = check.func(merge, "merge") }
-  return combine(self, fold, partitions)
+  create, add, merge = check.func(create, "create"), check.func(add, "add"), check.func(merge, "merge")
+  return combine(self, { create = create, add = add, merge = merge }, partitions)
 end
 
 --- Turns a partition that runs key, count, values, key, … into pairs of a key and an iterator.

@@ -190,8 +190,13 @@ local function pick(sorted, starts, wanted)
     while starts[partition + 1] <= rank do partition = partition + 1 end
     if partitions[#partitions] ~= partition then partitions[#partitions + 1] = partition end
   end
-  local params = { ranks = ranks, starts = starts }
-  local found = base.run(sorted, { sink = "pick", params = params, as = "values", partitions = partitions, continues = true })
+  local found = base.run(sorted, {
+    sink = "pick",
+    params = { ranks = ranks, starts = starts },
+    as = "values",
+    partitions = partitions,
+    continues = true,
+  })
   local atRank = {}
   for i, rank in ipairs(ranks) do atRank[rank] = found[i] end
   return atRank
@@ -215,7 +220,7 @@ end
 ---@return number[]
 function RDD:percentiles(percents)
   for _, percent in ipairs(check.list(percents, "the percentiles")) do
-    check.that(math.type(percent) and percent >= 0 and percent <= 100, percent, "a percentile", "a number from 0 to 100")
+    check.that(math.type(percent) and percent >= 0 and percent <= 100, percent, "a percentile", "from 0 to 100")
   end
   if base.hasPairs(self) then check.fail("the RDD must hold numbers, not pairs: take its values() or keys()") end
   local sorted = sort(keys.fromRecords(self), false)

@@ -26,7 +26,10 @@ static void slabs_free(Slab *slab) {
 
 MapOutput *map_output_new(Task *task, Error *error) {
     MapOutput *output = memory_new(1, sizeof *output, error);
-    if (output) output->storage = task->storage;
+    if (!output) return NULL;
+    output->storage = task->storage;
+    output->largest_slab =
+        size_min(HUGE_PAGE - READ_AHEAD - sizeof(Slab) - COPY_PADDING, task->budget.limit / 8);
     return output;
 }
 
@@ -47,7 +50,10 @@ void map_output_delete(MapOutput *output) {
 bool map_output_reserve(MapOutput *output, size_t size, Error *error) {
     size_t whole = sizeof(Slab) + size + COPY_PADDING;
     Slab *slab = bulk_alloc(whole);
-    if (!slab) return error_no_memory(error);
+    if (!slab) {
+        error_no_memory(error);
+        return false;
+    }
     *slab = (Slab){.older = output->open_slabs, .size = whole};
     output->open_slabs = slab;
     output->open_bytes += whole;
@@ -58,8 +64,7 @@ bool map_output_reserve(MapOutput *output, size_t size, Error *error) {
 
 /* Slabs grow quickly to one huge page, but stay small beside a small memory limit. */
 static size_t next_slab_size(const MapOutput *output) {
-    size_t most = size_min(HUGE_PAGE - READ_AHEAD - sizeof(Slab) - COPY_PADDING, output->storage->limit / 8);
-    return size_max(FIRST_SLAB, size_min(output->open_bytes * 8, most));
+    return size_max(FIRST_SLAB, size_min(output->open_bytes * 8, output->largest_slab));
 }
 
 Piece *map_output_add_piece(MapOutput *output, uint32_t bin, size_t size, Error *error) {

@@ -33,7 +33,7 @@ typedef struct MapOutput {
 
     struct Slab *open_slabs, *kept_slabs;
     char *next, *end; /* the free part of the newest open slab */
-    size_t open_bytes;
+    size_t open_bytes, largest_slab;
     Budget *storage;
     size_t stored_bytes;
     Buffer path; /* empty until something goes to disk */

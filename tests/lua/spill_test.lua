@@ -83,7 +83,9 @@ local function joinModel(left, right, keepsLeft, keepsRight)
   local wanted = {}
   for key, lefts in pairs(left) do
     for _, l in ipairs(lefts) do
-      for _, r in ipairs(right[key] or keepsLeft and { 0 } or {}) do wanted[key] = hashStep(wanted[key], packed({ l, r })) end
+      for _, r in ipairs(right[key] or keepsLeft and { 0 } or {}) do
+        wanted[key] = hashStep(wanted[key], packed({ l, r }))
+      end
     end
   end
   for key, rights in pairs(right) do
@@ -102,7 +104,8 @@ function checks.combine(context, seed)
   end
   sameMap(rdd:countByKey(), mapped(model, function(values) return #values end), "countByKey")
   expect(rdd:distinctBy(function(key, _) return key end, 1), mapped(model, function(v) return v[1] end), "distinctBy")
-  expect(rdd:topByKey(2, 1):mapValues(hashOf), mapped(model, function(v) return hashOf({ v[#v], v[#v - 1] }) end), "top")
+  local lastTwo = mapped(model, function(values) return hashOf({ values[#values], values[#values - 1] }) end)
+  expect(rdd:topByKey(2, 1):mapValues(hashOf), lastTwo, "topByKey")
 end
 
 function checks.group(context, seed)
@@ -118,7 +121,7 @@ function checks.group(context, seed)
   expect(streamed, mapped(model, hashOf), "streamed")
   local wanted = mapped(otherModel, hashOf)
   for key, values in pairs(model) do wanted[key] = packed({ hashOf(values), wanted[key] }) end
-  local both = rdd:cogroup(other, 1):mapValues(function(lists) return packed({ hashOf(lists[1]), hashOf(lists[2]) }) end)
+  local both = rdd:cogroup(other, 1):mapValues(function(two) return packed({ hashOf(two[1]), hashOf(two[2]) }) end)
   expect(both, wanted, "cogroup")
 end
 
