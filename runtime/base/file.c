@@ -213,3 +213,11 @@ void pending_file_rollback(PendingFile *pending) {
     free(pending->target);
     pending->target = NULL;
 }
+
+bool file_replace(const char *path, Slice content, bool durable, Error *error) {
+    PendingFile pending;
+    bool ok = pending_file_open(&pending, path, error) && file_write(&pending.file, content, error) &&
+              pending_file_commit(&pending, durable, error);
+    pending_file_rollback(&pending);
+    return ok;
+}

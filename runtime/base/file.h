@@ -50,6 +50,8 @@ bool pending_file_open(PendingFile *pending, const char *target, Error *error);
 /* With `durable`, the file and its folder are synced, so it survives a power cut. Rolls back on failure. */
 bool pending_file_commit(PendingFile *pending, bool durable, Error *error);
 void pending_file_rollback(PendingFile *pending);
+/* Writes a whole file through a PendingFile. */
+bool file_replace(const char *path, Slice content, bool durable, Error *error);
 
 /* A lock on a folder, held until the File is closed or the process dies. */
 typedef enum FolderLock { FOLDER_SHARED, FOLDER_ALONE, FOLDER_ALONE_IF_FREE } FolderLock;

@@ -11,6 +11,8 @@
  * "union"       the parents' partitions in turn
  * "checkpoint"  the files of a checkpoint */
 extern const RddKind *const core_kinds[];
+extern const RddKind steps_kind, checkpoint_kind;
+extern const RddKind checkpointed_kind;     /* what any RDD becomes once its lineage is cut */
 extern const RddKind *const narrow_kinds[]; /* zips, samples, summaries and the like */
 extern const RddKind *const keyed_kinds[];  /* shuffles, joins and sorts */
 extern const RddKind *const file_kinds[];

@@ -2,7 +2,7 @@
  * self-contained byte string; a Plan is that string, indexed. It is read-only, and shared by the tasks. */
 #pragma once
 
-#include "rdd/rdd.h"
+#include "rdd/walk.h"
 
 typedef struct PlanInput {
     const PlanNode *parent; /* NULL for a shuffle */
@@ -40,6 +40,9 @@ typedef struct Plan {
     Arena arena;
 } Plan;
 
+/* Appends the plan of a stage whose RDDs are what rdd_ancestors found through narrow dependencies. */
+bool plan_write(const RddList *rdds, const Sink *sink, Value params, Value partitioner, Buffer *bytes,
+                Error *error);
 /* `bytes` must outlive the plan. */
 bool plan_read(Plan *plan, Slice bytes, Error *error);
 void plan_destroy(Plan *plan);

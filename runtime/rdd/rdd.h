@@ -17,8 +17,11 @@ typedef struct RddHome {
     Scratch *scratch;
     struct InputCache *input_cache;
     const atomic_bool *cancelled; /* may be NULL */
+    struct CheckpointPlace *places; /* private folders in the checkpoint directories used so far */
     uint32_t rdd_count, shuffle_count;
     uint64_t walk_count;
+    Rdd *dead; /* waiting to be freed */
+    bool freeing;
 } RddHome;
 
 /* How keys are assigned to partitions. The description is a map with `kind` and `count`, and whatever else
@@ -46,6 +49,7 @@ struct Shuffle {
     uint32_t id;
     Rdd *parent;
     uint32_t operation; /* the id of the RDD that asked for it */
+    char *name, *site;  /* that RDD's */
     const Sink *sink;
     Buffer params;
     Partitioner *partitioner; /* may be NULL */
@@ -54,7 +58,16 @@ struct Shuffle {
     uint32_t result_count;
     bool complete;
     Buffer summary;
+    uint64_t visited; /* for graph walks */
+    uint32_t stage;   /* the id of its latest stage */
 };
+
+void shuffle_unref(Shuffle *shuffle); /* accepts NULL */
+/* Makes room for the map tasks' results. The parent must be laid out. */
+bool shuffle_prepare(Shuffle *shuffle, Error *error);
+/* Call once every map task has finished. */
+bool shuffle_complete(Shuffle *shuffle, Error *error);
+ShuffleInput shuffle_input(const Shuffle *shuffle);
 
 typedef enum DependencyKind {
     DEPENDENCY_ONE_TO_ONE,
@@ -123,12 +136,13 @@ struct Rdd {
 
     /* For graph walks. */
     uint64_t visited;
-    uint32_t plan_index;
+    uint32_t walk_value;
     Rdd *next_dead;
 };
 
 typedef struct RddSpec {
     const char *kind, *name, *site;
+    uint32_t id; /* 0 for the next one */
     bool pairs;
     Value params;
     Rdd *const *parents;
@@ -149,10 +163,16 @@ static inline Value rdd_params(const Rdd *rdd) {
     return value_in(buffer_slice(&rdd->params));
 }
 
+/* Makes `rdd` a plain view of `parent`, which has the same partitions, and releases all else that it held. */
+bool rdd_cut_lineage(Rdd *rdd, Rdd *parent, Error *error);
+
 /* For RddKind.define. */
 bool rdd_depend_narrow(Rdd *rdd, DependencyKind kind, Rdd *parent, Error *error);
 Shuffle *rdd_depend_shuffle(Rdd *rdd, DependencyKind kind, Rdd *parent, const Sink *sink, Value params,
                             Partitioner *partitioner, Error *error);
+
+/* For RddKind.lay_out: refuses a count past PARTITION_LIMIT. */
+bool rdd_set_partition_count(Rdd *rdd, uint64_t count, Error *error);
 
 /* Fixes the partitions of the RDD and its ancestors; after it, partition_count may be read. */
 bool rdd_lay_out(Rdd *rdd, Error *error);
@@ -162,5 +182,5 @@ bool rdd_default_partition_count(Rdd *const *parents, size_t count, uint32_t *pa
  * answer through narrow parents. The RDD must be laid out. */
 bool rdd_preferred_locations(Rdd *rdd, uint32_t partition, Buffer *list, Error *error);
 
-/* STORAGE_NONE drops what is cached. */
+/* A change of level drops what is cached. */
 void rdd_persist(Rdd *rdd, StorageLevel level);

@@ -72,6 +72,14 @@ static inline Value value_in(Slice bytes) {
     return value;
 }
 
+/* Takes the first value off the front of `bytes`; false if there is none. */
+static inline bool values_next(Slice *bytes, Value *value) {
+    if (bytes->size == 0) return false;
+    const char *end = value_read(bytes->bytes, value);
+    *bytes = (Slice){end, bytes->size - (size_t)(end - bytes->bytes)};
+    return true;
+}
+
 static inline size_t value_encoded_size(Value value) {
     if (value.kind == VALUE_STRING && value.size < TAG_SHORT_STRING) return 1 + (size_t)value.size;
     if (value_is_view(value)) return 5 + (size_t)value.size;

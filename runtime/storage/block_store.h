@@ -17,7 +17,7 @@ BlockStore *block_store_new(Budget *budget, Error *error);
 void block_store_delete(BlockStore *store);
 
 typedef struct CacheRequest {
-    uint32_t rdd, partition;
+    uint32_t rdd, partition, partition_count;
     StorageLevel level;
     Stream *(*compute)(void *data, Task *task, Error *error);
     void *data;

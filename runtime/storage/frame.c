@@ -12,6 +12,10 @@ enum { CHECKED_FROM = 8, STORED_SIZE_AT = 8, BLOCK_SIZE_AT = 12, COUNT_AT = 16, 
 
 #define LZ4_BEST_RATIO 255
 
+static uint64_t checksum(Slice frame, uint64_t seed) {
+    return XXH3_64bits_withSeed(frame.bytes + CHECKED_FROM, frame.size - CHECKED_FROM, seed);
+}
+
 /* Falls back to a plain copy unless compressing makes the block smaller. */
 static size_t store_block(Slice block, char *into) {
     int size = 0;
@@ -33,7 +37,7 @@ void frame_append(Buffer *frames, Block block, uint64_t seed) {
     store_u32(frame + STORED_SIZE_AT, (uint32_t)stored);
     store_u32(frame + BLOCK_SIZE_AT, (uint32_t)size);
     store_u32(frame + COUNT_AT, (uint32_t)block.count);
-    store_u64(frame, XXH3_64bits_withSeed(frame + CHECKED_FROM, HEADER_SIZE - CHECKED_FROM + stored, seed));
+    store_u64(frame, checksum((Slice){frame, HEADER_SIZE + stored}, seed));
     frames->size += HEADER_SIZE + stored;
 }
 
@@ -91,17 +95,31 @@ static bool expand(FrameReader *reader, Slice stored, Slice *block, Error *error
     return size == (int)block->size || damaged(reader, "bad compressed data in the block", error);
 }
 
-bool frame_reader_next(FrameReader *reader, uint64_t seed, Block *block, Error *error) {
+/* Brings the next frame into the window, and checks it. */
+static bool load_frame(FrameReader *reader, uint64_t seed, Slice *frame, Error *error) {
     if (!fill_window(reader, HEADER_SIZE, error)) return false;
-    size_t stored = load_u32(reader->window.bytes + reader->position + STORED_SIZE_AT);
-    if (!fill_window(reader, HEADER_SIZE + stored, error)) return false;
-    const char *frame = reader->window.bytes + reader->position;
-    if (load_u64(frame) !=
-        XXH3_64bits_withSeed(frame + CHECKED_FROM, HEADER_SIZE - CHECKED_FROM + stored, seed))
-        return damaged(reader, "a wrong checksum in the block", error);
-    *block = (Block){{NULL, load_u32(frame + BLOCK_SIZE_AT)}, load_u32(frame + COUNT_AT)};
-    if (!expand(reader, (Slice){frame + HEADER_SIZE, stored}, &block->bytes, error)) return false;
-    reader->position += HEADER_SIZE + stored;
+    size_t size = HEADER_SIZE + (size_t)load_u32(reader->window.bytes + reader->position + STORED_SIZE_AT);
+    if (!fill_window(reader, size, error)) return false;
+    *frame = (Slice){reader->window.bytes + reader->position, size};
+    return load_u64(frame->bytes) == checksum(*frame, seed) ||
+           damaged(reader, "a wrong checksum in the block", error);
+}
+
+bool frame_reader_next(FrameReader *reader, uint64_t seed, Block *block, Error *error) {
+    Slice frame;
+    if (!load_frame(reader, seed, &frame, error)) return false;
+    *block = (Block){{NULL, load_u32(frame.bytes + BLOCK_SIZE_AT)}, load_u32(frame.bytes + COUNT_AT)};
+    if (!expand(reader, (Slice){frame.bytes + HEADER_SIZE, frame.size - HEADER_SIZE}, &block->bytes, error))
+        return false;
+    reader->position += frame.size;
+    return true;
+}
+
+bool frame_reader_skip(FrameReader *reader, uint64_t seed, size_t *count, Error *error) {
+    Slice frame;
+    if (!load_frame(reader, seed, &frame, error)) return false;
+    *count = load_u32(frame.bytes + COUNT_AT);
+    reader->position += frame.size;
     return true;
 }
 

@@ -25,4 +25,6 @@ bool frame_reader_at_end(const FrameReader *reader);
 uint64_t frame_reader_place(const FrameReader *reader);
 /* The block stays valid until the next call. Damage is an ERROR_DATA that names the file. */
 bool frame_reader_next(FrameReader *reader, uint64_t seed, Block *block, Error *error);
+/* Checks the next frame without expanding it, and gives its record count. */
+bool frame_reader_skip(FrameReader *reader, uint64_t seed, size_t *count, Error *error);
 void frame_reader_destroy(FrameReader *reader);

@@ -6,9 +6,10 @@
 
 typedef struct Spool Spool;
 
-/* With no `budget` everything goes to disk. With no `scratch`, a spool that outgrows its budget drops its
- * records and becomes `overflowed`. */
+/* With no `budget` everything goes to disk. */
 Spool *spool_new(bool pairs, Budget *budget, Scratch *scratch, Error *error);
+/* `reclaim` is asked to free some of the budget before records go to disk; false if it freed none. */
+void spool_set_reclaimer(Spool *spool, bool (*reclaim)(void *data), void *data);
 void spool_ref(Spool *spool);
 /* Accepts NULL. */
 void spool_unref(Spool *spool);
@@ -21,7 +22,6 @@ bool spool_fill(Spool *spool, Stream *input, Error *error);
 
 typedef struct SpoolSize {
     uint64_t records, memory_bytes, disk_bytes;
-    bool overflowed;
 } SpoolSize;
 
 SpoolSize spool_size(const Spool *spool);

@@ -44,6 +44,7 @@ typedef struct TaskInputs {
 
 struct Task {
     uint32_t stage, partition, attempt; /* `partition` and `attempt` count from 0 */
+    uint32_t stage_tasks;               /* how many tasks the stage runs */
     const char *location;               /* the worker's name */
     bool restarted;                     /* after ERROR_RESTART */
     const Settings *settings;
@@ -77,7 +78,7 @@ static inline void task_set_progress(Task *task, float fraction) {
 Operators *task_operators(Task *task, Error *error);
 /* Listeners run, newest first, after the task's streams are closed, however it ended. */
 bool task_on_completion(Task *task, TaskListener listener, void *data, Error *error);
-/* Sends a value to the driver, if the task succeeds: see EngineListener.note. */
+/* Sends a value to the driver, however the task ends: see EngineListener.note. */
 void task_post_note(Task *task, Value note);
 
 /* Runs the listeners, and returns whether the task has succeeded after all. */

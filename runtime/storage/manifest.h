@@ -1,0 +1,35 @@
+/* The manifest of a folder of parts. It is written last, so a folder that has one is complete. */
+#pragma once
+
+#include "storage/part_file.h"
+
+/* Hidden from the tools that read a folder's data files. */
+#define MANIFEST_NAME "_manifest"
+
+typedef struct Manifest {
+    uint64_t identity;
+    bool pairs;
+    uint32_t part_count;
+    PartInfo *parts;   /* owned */
+    Value partitioner; /* a description, or nil */
+    Value origin;      /* what a named checkpoint was computed from, or nil */
+    Buffer bytes;      /* what those two view, once read */
+} Manifest;
+
+/* A new identity, and no part written. */
+bool manifest_create(Manifest *manifest, bool pairs, uint32_t part_count, Error *error);
+void manifest_destroy(Manifest *manifest);
+
+/* Appends the content of the manifest's file. */
+void manifest_encode(const Manifest *manifest, Buffer *file);
+bool manifest_write(const Manifest *manifest, const char *folder, bool durable, Error *error);
+bool manifest_read(Manifest *manifest, const char *folder, Error *error);
+/* Checks every part in the folder. */
+bool manifest_verify(const Manifest *manifest, const char *folder, Error *error);
+
+static inline PartLabel manifest_label(const Manifest *manifest, uint32_t partition) {
+    return (PartLabel){manifest->identity, partition, manifest->pairs};
+}
+
+/* Replaces `path` with that of a part, and returns its text; "" if memory ran out. */
+const char *part_path(Buffer *path, Slice folder, uint32_t partition);
