@@ -19,7 +19,9 @@ end)
 
 t.test("parallelize copies every kind of value", function()
   local function values()
-    return { false, true, 0, -0.0, 1.0, math.mininteger, math.huge, "", "\0\255", sparkl.null, {}, { 1, nil, 3 }, { a = {} } }
+    return {
+      false, true, 0, -0.0, 1.0, math.mininteger, math.huge, "", "\0\255", sparkl.null, {}, { 1, nil, 3 }, { a = {} },
+    }
   end
   local list = values()
   local rdd = sc:parallelize(list, 3)
@@ -44,8 +46,8 @@ end)
 t.test("range visits what a for loop does", function()
   local least, most = math.mininteger, math.maxinteger
   local loops = {
-    { 1, 0, 1 }, { 5, 5, 1 }, { 1, 10, 3 }, { 10, 1, -4 }, { 1, 10, -1 }, { most - 2, most, 1 }, { least + 2, least, -1 },
-    { least, most, most }, { most, least, least },
+    { 1, 0, 1 }, { 5, 5, 1 }, { 1, 10, 3 }, { 10, 1, -4 }, { 1, 10, -1 }, { most - 2, most, 1 },
+    { least + 2, least, -1 }, { least, most, most }, { most, least, least },
   }
   for _, loop in ipairs(loops) do
     local wanted = {}
@@ -65,8 +67,9 @@ t.test("an RDD without partitions works with every kind of operation", function(
   t.equal({ empty:take(2), empty:takeSample(true, 2), empty:collectAsMap() }, { {}, {}, {} })
   local some = sc:range(1, 3)
   local derived = {
-    empty:glom(), empty:coalesce(2), empty:zipWithIndex(), empty:zip(empty), empty:cartesian(some), some:cartesian(empty),
-    empty:distinct(), empty:reduceByKey(add), empty:sortByKey(), empty:repartition(2), empty:cache():checkpoint(),
+    empty:glom(), empty:coalesce(2), empty:zipWithIndex(), empty:zip(empty), empty:cartesian(some),
+    some:cartesian(empty), empty:distinct(), empty:reduceByKey(add), empty:sortByKey(),
+    empty:repartition(2), empty:cache():checkpoint(),
   }
   for _, rdd in ipairs(derived) do t.equal(rdd:collect(), {}, rdd:name()) end
   t.equal(empty:toLocalIterator()(), nil)

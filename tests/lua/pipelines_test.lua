@@ -78,7 +78,9 @@ local function another(flow)
 end
 
 --- Each takes a flow and returns the next, or nil if it does not apply.
----@type table<string, fun(flow: Flow): Flow?>, table<string, fun(flow: Flow): Flow?>, table<string, fun(flow: Flow): Flow?>
+---@alias Operations table<string, fun(flow: Flow): Flow?>
+
+---@type Operations, Operations, Operations
 local onValues, onPairs, onBoth = { toKeyed = keyed }, {}, {}
 
 function onValues.map(flow)
@@ -145,7 +147,8 @@ end
 function onValues.sortBy(flow)
   if flow.fixed < ORDER then return nil end
   local ascending = random(2) == 1
-  return whole(flow.rdd:sortBy(run.key, ascending, partitions()), model.sorted(records(flow), run.key, ascending), ORDER)
+  local rdd = flow.rdd:sortBy(run.key, ascending, partitions())
+  return whole(rdd, model.sorted(records(flow), run.key, ascending), ORDER)
 end
 
 function onPairs.values(flow) return mapped(flow, flow.rdd:values(), second) end

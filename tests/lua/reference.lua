@@ -48,10 +48,12 @@ end
 ---@param entry sparkl.ManualEntry
 ---@return string
 local function render(entry)
-  local takes, gives = listTypes(entry.types.params), listTypes(entry.types.returns)
-  local types = (takes ~= "" and ("Takes %s. "):format(takes) or "") .. (gives ~= "" and ("Returns %s."):format(gives) or "")
-  local parts = { ("#### `%s`"):format(entry.call), entry.summary .. (entry.details ~= "" and "\n" .. entry.details or "") }
-  if types ~= "" then parts[#parts + 1] = types:match("^(.-) ?$") end
+  local takes, gives, types = listTypes(entry.types.params), listTypes(entry.types.returns), {}
+  if takes ~= "" then table.insert(types, ("Takes %s."):format(takes)) end
+  if gives ~= "" then table.insert(types, ("Returns %s."):format(gives)) end
+  local parts = { ("#### `%s`"):format(entry.call), entry.summary }
+  if entry.details ~= "" then parts[2] = entry.summary .. "\n" .. entry.details end
+  if #types > 0 then parts[3] = table.concat(types, " ") end
   parts[#parts + 1] = ("```lua\n%s\n```"):format(entry.example)
   return table.concat(parts, "\n\n")
 end
@@ -71,7 +73,7 @@ function reference.updated(page)
     local title, names = section[1], {}
     body[#body + 1] = "### " .. title
     for i, entry in ipairs(grouped[title] or {}) do
-      names[i] = ("`%s`"):format((entry.class .. "."):match("^sparkl%.(.*)") and entry.call:match("[^(]+") or entry.name)
+      names[i] = ("`%s`"):format(entry.class:find("^sparkl") and entry.call:match("[^(]+") or entry.name)
       body[#body + 1] = render(entry)
     end
     index[#index + 1] = ("| [%s](#%s) | %s |"):format(title, title:lower():gsub(" ", "-"), table.concat(names, " "))

@@ -13,7 +13,8 @@ local entries = manual.entries()
 local function splitLast(lines)
   for first = #lines, 1, -1 do
     local statements, expression = table.concat(lines, "\n", 1, first - 1), table.concat(lines, "\n", first)
-    if expression:find("%S") and load("return " .. expression) and load(statements) then return statements, expression end
+    local parses = expression:find("%S") and load("return " .. expression) and load(statements)
+    if parses then return statements, expression end
   end
   error("no expression comes before --> in:\n" .. table.concat(lines, "\n"))
 end
