@@ -25,7 +25,8 @@ static bool has_own_self(lua_State *L) {
 static int entry(lua_State *L) {
     if (!has_own_self(L)) {
         const char *name = lua_tostring(L, lua_upvalueindex(ENTRY_NAME));
-        return call_fail(L, "it is a method, so call it with a colon: write :%s(...), not .%s(...)", name, name);
+        return call_fail(L, "it is a method, so call it with a colon: write :%s(...), not .%s(...)", name,
+                         name);
     }
     lua_pushvalue(L, lua_upvalueindex(ENTRY_BODY));
     lua_insert(L, 1);

@@ -180,10 +180,14 @@ static int context_to_text(lua_State *L) {
 
 void core_add_contexts(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"context", core_context},     {"stop", core_stop},
-        {"contextOf", core_context_of}, {"state", core_state},
-        {"settings", core_settings},   {"lastJob", core_last_job},
-        {"broadcast", core_broadcast}, {"accumulator", core_accumulator},
+        {"context", core_context},
+        {"stop", core_stop},
+        {"contextOf", core_context_of},
+        {"state", core_state},
+        {"settings", core_settings},
+        {"lastJob", core_last_job},
+        {"broadcast", core_broadcast},
+        {"accumulator", core_accumulator},
         {NULL, NULL},
     };
     static const luaL_Reg metamethods[] = {

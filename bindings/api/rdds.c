@@ -65,7 +65,8 @@ static int core_rdd(lua_State *L) {
     };
     spec.parents = push_objects(L, PARENTS, RDD_TYPE, driver, &spec.parent_count);
     spec.blobs = push_objects(L, BLOBS, BLOB_TYPE, driver, &spec.blob_count);
-    if (!lua_isnil(L, PARTITIONER)) spec.partitioner = handle_check_own(L, PARTITIONER, PARTITIONER_TYPE, driver);
+    if (!lua_isnil(L, PARTITIONER))
+        spec.partitioner = handle_check_own(L, PARTITIONER, PARTITIONER_TYPE, driver);
     Handle *handle = handle_push(L, OWNER, RDD_TYPE, release_rdd);
     Error error;
     handle->object = rdd_new(engine_home(driver->engine), &spec, &error);
@@ -151,8 +152,9 @@ static int core_locations(lua_State *L) {
 
 static int core_dependencies(lua_State *L) {
     static const char *const kinds[] = {
-        [DEPENDENCY_ONE_TO_ONE] = "OneToOne", [DEPENDENCY_RANGE] = "Range",     [DEPENDENCY_NARROW] = "Narrow",
-        [DEPENDENCY_SHUFFLE] = "Shuffle",     [DEPENDENCY_SUMMARY] = "Summary",
+        [DEPENDENCY_ONE_TO_ONE] = "OneToOne", [DEPENDENCY_RANGE] = "Range",
+        [DEPENDENCY_NARROW] = "Narrow",       [DEPENDENCY_SHUFFLE] = "Shuffle",
+        [DEPENDENCY_SUMMARY] = "Summary",
     };
     const Rdd *rdd = api_check_rdd(L, 1);
     lua_createtable(L, (int)rdd->dependency_count, 0);

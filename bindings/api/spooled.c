@@ -25,16 +25,16 @@ static int core_read_spooled(lua_State *L) {
     Error error;
     Block *block = spooled_block(spooled, &error);
     if (!block) return api_raise(L, &error);
-    size_t records = size_min(block->count, SLICE_RECORDS);
+    size_t records = size_min(block->count, SLICE_RECORDS), values = records * width;
     const char *next = block->bytes.bytes;
-    for (size_t i = 0; i < records * width; i++) {
+    for (size_t i = 0; i < values; i++) {
         Value value;
         next = value_read(next, &value);
         record_push(L, value);
         lua_rawseti(L, 2, (lua_Integer)i + 1);
     }
     *block = (Block){{next, block->bytes.size - (size_t)(next - block->bytes.bytes)}, block->count - records};
-    lua_pushinteger(L, (lua_Integer)(records * width));
+    lua_pushinteger(L, (lua_Integer)values);
     return 1;
 }
 

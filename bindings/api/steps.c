@@ -93,7 +93,8 @@ static int core_explain(lua_State *L) {
     Buffer *text = api_push_buffer(L);
     lua_newtable(L);
     add_verdict(L, rdd, table_field(params, "code"), text);
-    for (TableCursor names = table_cursor(table_field(params, "otherSteps")); table_next_item(&names, &name);) {
+    for (TableCursor names = table_cursor(table_field(params, "otherSteps"));
+         table_next_item(&names, &name);) {
         Value code = table_field(params, lua_pushlstring(L, name.bytes, name.size));
         lua_pop(L, 1);
         add_verdict(L, rdd, code, text);

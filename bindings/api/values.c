@@ -124,7 +124,8 @@ static int core_blob(lua_State *L) {
     lua_pushlightuserdata(L, &encoder);
     lua_pushvalue(L, 2);
     if (lua_pcall(L, 2, 0, 0) != LUA_OK)
-        return call_fail(L, "at position %lld of the list, %s", encoder.position, luaL_tolstring(L, -1, NULL));
+        return call_fail(L, "at position %lld of the list, %s", encoder.position,
+                         luaL_tolstring(L, -1, NULL));
     check_buffer(L, encoder.bytes);
     Handle *handle = handle_push(L, 1, BLOB_TYPE, release_blob);
     Error error;
@@ -141,8 +142,12 @@ void blob_push(lua_State *L, int owner, Blob *blob) {
 
 void core_add_values(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"copy", core_copy},        {"compare", core_compare},      {"describe", core_describe},
-        {"classOf", core_class_of}, {"listFault", core_list_fault}, {"blob", core_blob},
+        {"copy", core_copy},
+        {"compare", core_compare},
+        {"describe", core_describe},
+        {"classOf", core_class_of},
+        {"listFault", core_list_fault},
+        {"blob", core_blob},
         {NULL, NULL},
     };
     luaL_setfuncs(L, functions, 0);

@@ -93,8 +93,6 @@ function RDD:foreachPartition(f)
   base.run(base.chain(self, "foreachPartition", check.func(f, "f")), { as = "nothing" })
 end
 
----@alias sparkl.Fold {add: function, merge?: function, zero?: any}
-
 --- An RDD with one state for each partition that has records. With `merging`, the records are states.
 ---@param rdd sparkl.RDD
 ---@param fold sparkl.Fold

@@ -20,10 +20,15 @@ base.Partitioner = {}
 ---@class sparkl
 base.sparkl = {}
 
----@alias sparkl.StepOp
----| "map" | "filterMap" | "filter" | "flatMap" | "mapValues" | "flatMapValues" | "keyBy" | "foreach"
----| "keys" | "values" | "toPairs" | "toLists"
----| "partition" | "partitionWithIndex" | "partitionResult" | "foreachPartition" | "combine"
+---@alias sparkl.RecordOp "map"|"filterMap"|"filter"|"flatMap"|"mapValues"|"flatMapValues"|"keyBy"|"foreach"
+---@alias sparkl.PartitionOp "partition"|"partitionWithIndex"|"partitionResult"|"foreachPartition"
+---@alias sparkl.StepOp sparkl.RecordOp|sparkl.PartitionOp|"keys"|"values"|"toPairs"|"toLists"|"combine"
+
+---@class sparkl.Fold
+---@field add function
+---@field merge? function
+---@field create? function
+---@field zero? any
 
 --- Users' functions, copied and ready to ship. As a field of `params` it stands for its code.
 ---@class sparkl.Step
@@ -53,7 +58,7 @@ end
 
 --- A step that folds values (of pairs, their values) into states. `merge` is `add` unless given.
 ---@param input sparkl.RDD|sparkl.Context
----@param fold {add: function, merge?: function, create?: function, zero?: any}
+---@param fold sparkl.Fold
 ---@return sparkl.Step
 function base.combiner(input, fold)
   return newStep(core.step(input, "combine", false, false, fold.add, fold.merge, fold.create, fold.zero))

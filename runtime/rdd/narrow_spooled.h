@@ -9,6 +9,6 @@ typedef struct Spooled Spooled;
 /* Takes the result's bytes. */
 Spooled *spooled_new(TaskResult *result, Error *error);
 /* Also removes the file. */
-void spooled_delete(Spooled *spooled);
+void spooled_delete(Spooled *self);
 /* The next records; none at the end. The caller takes those that it has read off the block's front. */
-Block *spooled_block(Spooled *spooled, Error *error);
+Block *spooled_block(Spooled *self, Error *error);
