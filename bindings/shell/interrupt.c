@@ -1,7 +1,7 @@
 #include "shell/interrupt.h"
 
 #include <errno.h>
-#include <lua.h>
+#include <lauxlib.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -9,6 +9,7 @@
 
 /* Code that no hook reaches, such as one long C call, is killed by a second signal after this long. */
 #define PATIENCE_MS 1000
+#define COROUTINE_POLL_INSTRUCTIONS 10000
 
 static _Atomic(sparkl_context *) target;
 static lua_State *driver;
@@ -19,10 +20,33 @@ static atomic_llong pending_since_ms;
  * which may be cleaning up. */
 static void stop_script(lua_State *L, lua_Debug *frame) {
     static const char library[] = "@sparkl/";
+    if (!pending) return;
+    lua_sethook(L, stop_script, LUA_MASKCOUNT, 1);
     lua_getinfo(L, "S", frame);
-    if (!pending || !strncmp(frame->source, library, sizeof library - 1)) return;
+    if (!strncmp(frame->source, library, sizeof library - 1)) return;
     lua_pushliteral(L, "interrupted");
     lua_error(L);
+}
+
+/* Runs coroutine.create or coroutine.wrap, its upvalue, and hooks the new coroutine. */
+static int new_polling_coroutine(lua_State *L) {
+    lua_tocfunction(L, lua_upvalueindex(1))(L);
+    int result = lua_gettop(L);
+    if (lua_isfunction(L, result)) lua_getupvalue(L, result, 1);
+    lua_sethook(lua_tothread(L, -1), stop_script, LUA_MASKCOUNT, COROUTINE_POLL_INSTRUCTIONS);
+    lua_settop(L, result);
+    return 1;
+}
+
+void interrupt_watch_coroutines(lua_State *L) {
+    static const char *const makers[] = {"create", "wrap"};
+    lua_getglobal(L, "coroutine");
+    for (size_t i = 0; i < sizeof makers / sizeof *makers; i++) {
+        lua_getfield(L, -1, makers[i]);
+        lua_pushcclosure(L, new_polling_coroutine, 1);
+        lua_setfield(L, -2, makers[i]);
+    }
+    lua_pop(L, 1);
 }
 
 static long long now_ms(void) {

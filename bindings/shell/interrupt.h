@@ -4,6 +4,8 @@
 
 #include "sparkl.h"
 
+/* A signal handler cannot find the coroutine that is running, so this makes those of scripts poll. */
+void interrupt_watch_coroutines(struct lua_State *L);
 void interrupt_install(sparkl_context *context, struct lua_State *L);
 /* Call before closing the context: later signals are only noted. */
 void interrupt_detach(void);

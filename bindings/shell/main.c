@@ -89,12 +89,13 @@ static int os_exit(lua_State *L) {
     exit(shell_close(shell, (int)lua_tointeger(L, -1)));
 }
 
-static void replace_os_exit(void *shell, lua_State *L) {
+static void adapt_libraries(void *shell, lua_State *L) {
     lua_getglobal(L, "os");
     lua_pushlightuserdata(L, shell);
     lua_pushcclosure(L, os_exit, 1);
     lua_setfield(L, -2, "exit");
     lua_pop(L, 1);
+    interrupt_watch_coroutines(L);
 }
 
 /* ---- The host table ---- */
@@ -170,7 +171,7 @@ static int shell_run(Shell *shell, int argc, char **argv) {
     if (!command_parse(&shell->command, argc, argv, context)) return EXIT_USAGE;
     sparkl_status status = sparkl_on_progress(context, on_progress, shell);
     if (status == SPARKL_OK) status = sparkl_on_message(context, on_message, shell);
-    if (status == SPARKL_OK) status = sparkl_on_driver_start(context, replace_os_exit, shell);
+    if (status == SPARKL_OK) status = sparkl_on_driver_start(context, adapt_libraries, shell);
     if (status == SPARKL_OK) status = sparkl_open(context);
     if (status != SPARKL_OK) {
         fprintf(stderr, "sparkl: %s\n", sparkl_error(context));
