@@ -58,8 +58,10 @@ static void set_stage_lists(lua_State *L, const JobReport *job, const StageRepor
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
     lua_setfield(L, -2, "rdds");
-    lua_createtable(L, (int)stage->attempt_count, 0);
-    for (size_t i = 0; i < stage->attempt_count; i++) {
+    /* A running job is pushed ten times a second, which must not cost more with every task. */
+    size_t attempt_count = job->ended == 0 ? 0 : stage->attempt_count;
+    lua_createtable(L, (int)attempt_count, 0);
+    for (size_t i = 0; i < attempt_count; i++) {
         push_attempt(L, job, &stage->attempts[i]);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
@@ -75,6 +77,7 @@ static void push_stage(lua_State *L, const JobReport *job, const StageReport *st
     set_integer(L, "tasks", stage->task_count);
     set_integer(L, "skipped", stage->skipped);
     set_integer(L, "finished", stage->finished);
+    set_number(L, "runningProgress", stage->running_progress);
     set_times(L, job, stage->started, stage->ended);
     set_metrics(L, &stage->metrics);
     set_stage_lists(L, job, stage);

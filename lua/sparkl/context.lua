@@ -226,9 +226,10 @@ end
 ---@field tasks integer that had to run
 ---@field skipped integer partitions that an earlier job finished
 ---@field finished integer
+---@field runningProgress number the sum of the running tasks' fractions
 ---@field parents integer[] the ids of the stages that it reads
 ---@field rdds {id: integer, name: string, site: string, cached: boolean, checkpointed: boolean}[]
----@field attempts sparkl.AttemptReport[]
+---@field attempts sparkl.AttemptReport[] empty until the job has ended
 
 ---@class sparkl.JobReport
 ---@field id integer

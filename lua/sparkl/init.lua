@@ -14,6 +14,7 @@ base.modules = {
   "sparkl.sampling",
   "sparkl.actions",
   "sparkl.statistics",
+  "sparkl.show",
   "sparkl.saves",
   "sparkl.lineage",
 }
