@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
+#include <time.h>
 
 #define LISTENERS "sparkl.shell.listeners" /* in the registry */
 
@@ -113,6 +113,13 @@ static int host_resume(lua_State *L) {
     return 0;
 }
 
+static int host_clock(lua_State *L) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    lua_pushnumber(L, (double)now.tv_sec + (double)now.tv_nsec / 1e9);
+    return 1;
+}
+
 static int host_columns(lua_State *L) {
     int descriptor = fileno(((luaL_Stream *)luaL_checkudata(L, 1, LUA_FILEHANDLE))->f);
     struct winsize size;
@@ -143,8 +150,13 @@ static int host_glob(lua_State *L) {
 
 static void push_host(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"signal", host_signal}, {"resume", host_resume}, {"columns", host_columns},
-        {"glob", host_glob},     {"editor", editor_open}, {NULL, NULL},
+        {"signal", host_signal},
+        {"resume", host_resume},
+        {"columns", host_columns},
+        {"clock", host_clock},
+        {"glob", host_glob},
+        {"editor", editor_open},
+        {NULL, NULL},
     };
     luaL_newlib(L, functions);
     lua_pushstring(L, sparkl_version());

@@ -7,6 +7,7 @@
 ---@field listeners sparkl.shell.Listeners
 ---@field signal fun(): string? the pending signal: "INT", "TERM", "HUP" or "PIPE"
 ---@field resume fun() forgets a pending Ctrl-C
+---@field clock fun(): number seconds, from any origin
 ---@field columns fun(file: file*): integer? the width of a terminal; nil for any other file
 ---@field glob fun(pattern: string): string[] folders end with "/"
 ---@field editor fun(historyPath: string?, complete: fun(line: string): string?, string?): sparkl.shell.Editor
@@ -14,7 +15,7 @@
 ---@class sparkl.shell.Listeners
 ---@field message fun(text: string)
 ---@field job? fun(job: sparkl.JobReport, ended: boolean)
----@field exit fun(status: integer): integer runs last, also for os.exit, and may change the status
+---@field exit fun(status: integer, failure: string?): integer runs last, also for os.exit, and may change the status
 
 ---@class sparkl.shell.Editor
 ---@field read fun(self, prompt: string): string?
@@ -50,21 +51,24 @@ local function describe(problem) return require("sparkl.shell.traceback")(proble
 ---@param chunk function?
 ---@param problem string?
 ---@return integer status
+---@return string? failure
 local function run(host, arguments, chunk, problem)
   local succeeded, result = false, problem
   if chunk then succeeded, result = xpcall(chunk, describe, table.unpack(arguments)) end
   if succeeded then return SUCCESS end
-  if host.signal() ~= "PIPE" then tell(host.signal() and "interrupted" or tostring(result)) end
-  return FAILURE
+  local message = host.signal() and "interrupted" or tostring(result)
+  if host.signal() ~= "PIPE" then tell(message) end
+  return FAILURE, message
 end
 
 ---@param host sparkl.shell.Host
 ---@param command sparkl.shell.Command
 ---@return integer status
+---@return string? failure
 local function runScripts(host, command)
   for _, code in ipairs(command.chunks) do
-    local status = run(host, command.arg, load(code, "=(command line)", "t"))
-    if status ~= SUCCESS then return status end
+    local status, failure = run(host, command.arg, load(code, "=(command line)", "t"))
+    if failure then return status, failure end
   end
   local script = command.script
   if not script then return SUCCESS end
@@ -106,10 +110,11 @@ end
 ---@param host sparkl.shell.Host
 ---@param command sparkl.shell.Command
 ---@return integer status
+---@return string? failure
 local function runSession(host, command)
   if command.script == "checkpoints" then return runCheckpoints(host, command) end
-  local status = runScripts(host, command)
-  if not command.interactive and (command.script or command.chunks[1]) then return status end
+  local status, failure = runScripts(host, command)
+  if not command.interactive and (command.script or command.chunks[1]) then return status, failure end
   host.resume()
   return require("sparkl.shell.repl")(host) and SUCCESS or FAILURE
 end
@@ -127,15 +132,15 @@ return function(host, command)
   end
 
   local report, problem
-  if command.report then report, problem = require("sparkl.shell.recorder").open(command) end
+  if command.report then report, problem = require("sparkl.shell.report.recorder").open(host, command) end
   if problem then
     tell(problem)
     return BAD_USAGE
   end
-  function host.listeners.exit(status)
-    local failure = report and report:save(status)
-    if failure then tell(failure) end
-    return failure and status == SUCCESS and FAILURE or status
+  function host.listeners.exit(status, failure)
+    problem = report and report:save(failure or status ~= SUCCESS and "exit status " .. status or nil)
+    if problem then tell(problem) end
+    return problem and status == SUCCESS and FAILURE or status
   end
 
   rawset(_G, "arg", command.arg)
