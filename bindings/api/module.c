@@ -1,6 +1,7 @@
 /* Puts `sparkl.core` together, and loads the Lua that is built on it. */
 #include "api/core.h"
 #include "api/files.h"
+#include "api/storage.h"
 #include "embed/builtin_modules.h"
 #include "worker/state.h"
 
@@ -9,6 +10,7 @@
 /* The functions of `sparkl.core` that need no set-up of their own. */
 static const luaL_Reg *const function_lists[] = {
     file_functions,
+    storage_functions,
     NULL,
 };
 

@@ -235,4 +235,17 @@ function core.listFiles(paths) end
 ---@param options table
 function core.save(rdd, path, options) end
 
+---@param rdd sparkl.RDD
+---@param level sparkl.StorageLevel
+function core.persist(rdd, level) end
+
+--- Marks an RDD for an unnamed checkpoint, in scratch if there is no directory.
+---@param rdd sparkl.RDD
+---@param directory? string
+function core.checkpoint(rdd, directory) end
+
+---@param rdd sparkl.RDD
+---@return string?
+function core.checkpointPath(rdd) end
+
 return core

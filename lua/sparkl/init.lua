@@ -16,6 +16,7 @@ base.modules = {
   "sparkl.statistics",
   "sparkl.show",
   "sparkl.saves",
+  "sparkl.storage",
   "sparkl.lineage",
 }
 for _, name in ipairs(base.modules) do require(name) end

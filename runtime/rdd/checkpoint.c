@@ -108,7 +108,7 @@ static bool take_part(Rdd *rdd, Value note, Error *error) {
     uint32_t partition = (uint32_t)field_integer(note, "partition", 0);
     const char *written = field_string(note, "path").bytes;
     Buffer path = {0};
-    part_path(&path, buffer_slice(&checkpoint->folder), partition);
+    stored_part_path(&path, buffer_slice(&checkpoint->folder), partition);
     bool wanted = checkpoint_lacks_part(rdd, partition);
     bool placed = wanted && buffer_check(&path, error) && path_rename(written, path.bytes, error);
     buffer_destroy(&path);

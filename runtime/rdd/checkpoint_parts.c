@@ -12,7 +12,7 @@ static PartLabel label_of(Value orders, const PlanNode *node, uint32_t partition
 /* Durable files may have been written by another run, so their records are validated. */
 static Stream *read_part(Value orders, const PlanNode *node, uint32_t partition, Task *task, Error *error) {
     Buffer path = {0};
-    part_path(&path, field_string(orders, "folder"), partition);
+    stored_part_path(&path, field_string(orders, "folder"), partition);
     bool trusted = !field_boolean(orders, "durable", true);
     Stream *stream = NULL;
     if (buffer_check(&path, error))
@@ -132,7 +132,7 @@ static void tee_close(Stream *stream) {
 static bool tee_open(Tee *self, Error *error) {
     Value orders = self->node->checkpoint;
     Buffer path = {0};
-    part_path(&path, field_string(orders, "folder"), self->partition);
+    stored_part_path(&path, field_string(orders, "folder"), self->partition);
     if (buffer_check(&path, error) && pending_file_open(&self->pending, path.bytes, error))
         self->writer = part_writer_new(&self->pending.file, label_of(orders, self->node, self->partition),
                                        self->stream.task->settings->buffer_size, error);

@@ -75,10 +75,15 @@ static bool awaits_layout(const Dependency *dependency) {
 
 bool rdd_lay_out(Rdd *rdd, Error *error) {
     if (rdd->laid_out) return true;
+    RddHome *home = rdd->home;
+    bool in_job = atomic_load(home->busy);
+    if (!in_job) atomic_store(home->cancelled, false);
+    atomic_store(home->busy, true); /* a source may wait for a pipe */
     RddList waiting = {0};
     bool ok = rdd_ancestors(rdd, awaits_layout, &waiting, error);
     for (size_t i = 0; ok && i < waiting.count; i++) ok = lay_out_one(waiting.items[i], error);
     rdd_list_destroy(&waiting);
+    atomic_store(home->busy, in_job);
     return ok;
 }
 

@@ -16,7 +16,8 @@ typedef struct RddHome {
     BlockStore *store;
     Scratch *scratch;
     struct InputCache *input_cache;
-    const atomic_bool *cancelled; /* may be NULL */
+    atomic_bool *cancelled;
+    atomic_bool *busy;              /* with a job or a lay-out: something that can be cancelled */
     struct CheckpointPlace *places; /* private folders in the checkpoint directories used so far */
     uint32_t rdd_count, shuffle_count;
     uint64_t walk_count;

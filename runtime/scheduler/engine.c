@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/machine.h"
+#include "io/relay.h"
 #include "rdd/checkpoint.h"
 #include "scheduler/engine_state.h"
 
@@ -34,7 +35,10 @@ static bool open_parts(Engine *engine, Error *error) {
     engine->home.settings = &engine->settings;
     engine->home.scratch = scratch_new(engine->settings.scratch_dir, error);
     engine->home.store = block_store_new(&engine->storage, error);
-    if (!engine->home.scratch || !engine->home.store) return false;
+    engine->home.input_cache = input_cache_new(error);
+    engine->home.busy = &engine->running;
+    engine->home.cancelled = &engine->cancelled;
+    if (!engine->home.scratch || !engine->home.store || !engine->home.input_cache) return false;
     TaskWorld world = {&engine->settings, &engine->host, engine->home.scratch, &engine->storage,
                        &engine->cancelled};
     engine->executor = local_executor_new(world, error);
@@ -54,6 +58,7 @@ void engine_delete(Engine *engine) {
     if (!engine) return;
     if (engine->executor) engine->executor->ops->close(engine->executor);
     report_destroy(&engine->report);
+    input_cache_delete(engine->home.input_cache);
     checkpoint_places_delete(&engine->home);
     block_store_delete(engine->home.store);
     scratch_delete(engine->home.scratch);

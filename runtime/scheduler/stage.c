@@ -1,5 +1,6 @@
 /* Running one stage: tasks for its missing partitions, their results in order, and then its checkpoints. */
 #include <assert.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -115,7 +116,9 @@ static const ShuffleInput *find_shuffle(const TaskInputs *inputs, uint32_t id) {
 
 static bool gather_inputs(Running *self, Error *error) {
     StageInputs *inputs = &self->inputs;
-    inputs->inputs = (TaskInputs){find_shuffle, self->engine->home.store};
+    inputs->inputs = (TaskInputs){.shuffle = find_shuffle,
+                                  .store = self->engine->home.store,
+                                  .input_cache = self->engine->home.input_cache};
     self->run.inputs = &inputs->inputs;
     inputs->shuffles = memory_new(self->parents.count, sizeof(ShuffleInput), error);
     if (!inputs->shuffles) return false;
@@ -205,6 +208,10 @@ static bool run_tasks(Running *self, Error *error) {
         return false;
     bool ok = self->engine->executor->ops->run(self->engine->executor, &self->run, error);
     deliver_notes(self);
+    uint64_t skipped = self->report->metrics.skipped_records;
+    if (skipped)
+        engine_tell(self->engine, "%s: %s: skipped %" PRIu64 " bad record%s", self->report->site,
+                    self->report->name, skipped, skipped == 1 ? "" : "s");
     return ok;
 }
 

@@ -25,7 +25,7 @@ void manifest_destroy(Manifest *manifest) {
     *manifest = (Manifest){0};
 }
 
-const char *part_path(Buffer *path, Slice folder, uint32_t partition) {
+const char *stored_part_path(Buffer *path, Slice folder, uint32_t partition) {
     buffer_clear(path);
     buffer_printf(path, "%.*s/" PART_NAME_FORMAT, (int)folder.size, folder.bytes, partition);
     return buffer_text(path);
@@ -143,7 +143,7 @@ bool manifest_verify(const Manifest *manifest, const char *folder, Error *error)
     Buffer path = {0};
     bool ok = true;
     for (uint32_t i = 0; ok && i < manifest->part_count; i++) {
-        part_path(&path, slice_of(folder), i);
+        stored_part_path(&path, slice_of(folder), i);
         ok = buffer_check(&path, error) &&
              part_verify(path.bytes, manifest_label(manifest, i), manifest->parts[i], error);
     }

@@ -4,7 +4,7 @@
 #include "storage/part_file.h"
 
 /* Hidden from the tools that read a folder's data files. */
-#define MANIFEST_NAME "_manifest"
+#define MANIFEST_NAME "_MANIFEST"
 
 typedef struct Manifest {
     uint64_t identity;
@@ -32,4 +32,4 @@ static inline PartLabel manifest_label(const Manifest *manifest, uint32_t partit
 }
 
 /* Replaces `path` with that of a part, and returns its text; "" if memory ran out. */
-const char *part_path(Buffer *path, Slice folder, uint32_t partition);
+const char *stored_part_path(Buffer *path, Slice folder, uint32_t partition);

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <lauxlib.h>
+
+/* The part of `sparkl.core` behind lua/sparkl/storage.lua. */
+extern const luaL_Reg storage_functions[];
