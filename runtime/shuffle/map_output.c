@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "shuffle/copy.h"
 #include "shuffle/word_sort.h"
 
@@ -246,4 +249,25 @@ void piece_reader_rest(PieceReader *reader) {
 void piece_reader_destroy(PieceReader *reader) {
     file_close(&reader->file);
     frame_reader_destroy(&reader->frames);
+}
+
+bool map_output_digest(const MapOutput *output, uint64_t *digest, Error *error) {
+    XXH3_state_t state;
+    XXH3_64bits_reset(&state);
+    PieceReader reader = {0};
+    if (output) piece_reader_seek(&reader, output, 0, output->piece_count);
+    bool ok = true;
+    for (uint64_t bin = UINT64_MAX; ok && !piece_reader_at_end(&reader);) {
+        if (bin != output->pieces[reader.next].bin) {
+            bin = output->pieces[reader.next].bin;
+            uint64_t mark = bin << 8 | TAG_NIL; /* no record starts with that tag */
+            XXH3_64bits_update(&state, &mark, sizeof mark);
+        }
+        Block block;
+        ok = piece_reader_next(&reader, WRITE_BYTES, &block, error);
+        if (ok) XXH3_64bits_update(&state, block.bytes.bytes, block.bytes.size);
+    }
+    piece_reader_destroy(&reader);
+    *digest = XXH3_64bits_digest(&state);
+    return ok;
 }

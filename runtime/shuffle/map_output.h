@@ -57,6 +57,9 @@ bool map_output_finish(MapOutput *output, Task *task, Error *error);
 /* The index of the first piece in `bin` or a later one. */
 size_t map_output_find(const MapOutput *output, uint32_t bin);
 
+/* A hash of the records in each bin, in their order, wherever they are kept. Accepts NULL. */
+bool map_output_digest(const MapOutput *output, uint64_t *digest, Error *error);
+
 /* Reads pieces [next, end) of a finished output. A zeroed one is at its end. */
 typedef struct PieceReader {
     const MapOutput *output;

@@ -148,6 +148,24 @@ Test(shuffle_storage, an_output_on_disk_holds_no_descriptor_and_takes_its_file_w
     rig_destroy(&rig);
 }
 
+static uint64_t digest_of(size_t memory, size_t records, int64_t partitions) {
+    Rig rig;
+    rig_create(&rig, memory, memory, records, false);
+    TaskResult result = rig_shuffle(&rig, partitions);
+    uint64_t digest = 0;
+    cr_assert(map_output_digest(result.map_output, &digest, &rig.error));
+    map_output_delete(result.map_output);
+    rig_destroy(&rig);
+    return digest;
+}
+
+Test(shuffle_storage, a_digest_depends_on_records_and_bins_but_not_on_memory) {
+    uint64_t digest = digest_of(64 * MIB, 50000, 3);
+    cr_assert_eq(digest, digest_of(64 * KIB, 50000, 3));
+    cr_assert_neq(digest, digest_of(64 * MIB, 50001, 3));
+    cr_assert_neq(digest, digest_of(64 * MIB, 50000, 4));
+}
+
 Test(shuffle_storage, empty_bins_cost_nothing) {
     Rig rig;
     rig_create(&rig, 64 * MIB, 64 * MIB, 10, false);
