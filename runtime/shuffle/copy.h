@@ -3,6 +3,8 @@
 
 #include "record/batch.h"
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 /* The padded copies may write this far past their end. */
 #define COPY_PADDING 32
 
@@ -15,7 +17,7 @@ static inline char *copy_padded(char *to, const char *from, size_t size) {
     return to + size;
 }
 
-static inline char *value_write_padded(char *to, Value value) {
+static ALWAYS_INLINE char *value_write_padded(char *to, Value value) {
     if (value.kind != VALUE_STRING || value.size >= TAG_SHORT_STRING) return value_write(to, value);
     *to = (char)(TAG_SHORT_STRING + value.size);
     return copy_padded(to + 1, value.bytes, value.size);

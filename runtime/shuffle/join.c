@@ -6,6 +6,8 @@
 #include "shuffle/copy.h"
 #include "shuffle/groups.h"
 
+#define AHEAD 16 /* records between the prefetch of a group and its use */
+
 /* One side is held as groups, and the other streams past them. */
 typedef struct JoinStream {
     Stream stream;
@@ -15,12 +17,15 @@ typedef struct JoinStream {
     Groups groups;
     size_t streamed; /* LEFT or RIGHT */
     bool streamed_ended;
-    Batch batch;     /* of the streamed side */
-    size_t position; /* in the batch; then, among the held keys */
-    Buffer found;    /* each record's group, or NULL */
-    Slice rest;      /* of the group at `position`, if some of it has been given */
-    bool *matched;   /* for each held key, if those without a match are kept */
+    Batch batch;      /* of the streamed side */
+    size_t position;  /* in the batch; then, among the held keys */
+    Buffer found;     /* each record's group, or NULL */
+    const char *item; /* where to go on in the group at `position`, or NULL at its start */
+    bool *matched;    /* for each held key, if those without a match are kept */
+    Batch rights;     /* in a part with one key: what is left of the right side's batch */
     BatchBuilder out;
+    Buffer lists;  /* what the values in `out` view */
+    size_t wanted; /* the room in `lists` that the next match takes */
     Split *split;
 } JoinStream;
 
@@ -32,74 +37,111 @@ static bool keeps_unmatched(JoinKind kind, size_t side) {
     return kind == JOIN_FULL || kind == (side == LEFT ? JOIN_LEFT : JOIN_RIGHT);
 }
 
-/* Adds key, {left, right} to `out`, which has room. One of the two may be nil. */
-static inline bool add_match(BatchBuilder *out, Value key, Value left, Value right, Error *error) {
-    size_t most = 4 + 2 * VALUE_HEADER_LIMIT + (size_t)left.size + right.size;
-    if (UNLIKELY(most > VALUE_SIZE_LIMIT))
+/* An output batch being filled, in a form that the compiler can keep in registers. */
+typedef struct Matches {
+    Value *keys, *values;
+    size_t count, capacity;
+    char *next, *end;
+    size_t wanted;
+} Matches;
+
+static size_t room_for_match(Value left, Value right) {
+    return 4 + 2 * VALUE_HEADER_LIMIT + COPY_PADDING + (size_t)left.size + right.size;
+}
+
+static bool reserve_matches(JoinStream *self, size_t count, size_t bytes, Error *error) {
+    if (self->wanted > VALUE_SIZE_LIMIT)
         return error_set(error, ERROR_MEMORY, "two joined values are too large for one record (2 GiB)");
-    char *body = arena_alloc(&out->arena, most + COPY_PADDING);
-    if (!body) return error_no_memory(error);
+    return batch_builder_reserve(&self->out, count, error) && buffer_as_array(&self->lists, bytes, 1, error);
+}
+
+static inline Matches matches_begin(const JoinStream *self) {
+    char *bytes = self->lists.bytes;
+    return (Matches){
+        self->out.keys, self->out.values, 0, self->out.capacity, bytes, bytes + self->lists.capacity, 0};
+}
+
+static inline void matches_end(JoinStream *self, const Matches *out) {
+    self->out.count = out->count;
+    self->wanted = out->wanted;
+}
+
+/* Adds key, {left, right}, unless there is no room. One of the two may be nil. */
+static ALWAYS_INLINE bool add_match(Matches *out, Value key, Value left, Value right) {
+    if (UNLIKELY(out->count == out->capacity ||
+                 room_for_match(left, right) > (size_t)(out->end - out->next))) {
+        out->wanted = room_for_match(left, right);
+        return false;
+    }
+    char *body = out->next;
     store_u32(body, right.kind == VALUE_NIL ? 1 : 2);
-    char *end = value_write_padded(body + 4, left);
-    if (right.kind != VALUE_NIL) end = value_write_padded(end, right);
-    size_t size = (size_t)(end - body);
-    out->arena.next = body + ((size + 7) & ~(size_t)7); /* gives back what was not needed */
+    out->next = value_write_padded(body + 4, left);
+    if (right.kind != VALUE_NIL) out->next = value_write_padded(out->next, right);
     out->keys[out->count] = key;
-    out->values[out->count++] = (Value){.kind = VALUE_LIST, .size = (uint32_t)size, .bytes = body};
+    out->values[out->count++] =
+        (Value){.kind = VALUE_LIST, .size = (uint32_t)(out->next - body), .bytes = body};
     return true;
 }
 
-static Slice items_of(const Value *list) {
-    return (Slice){list->bytes + 4, list->size - 4};
-}
-
-/* Joins `value` of the streamed side with what is left of a group, until that ends or `out` is full. */
-static inline bool add_matches(JoinStream *self, Value key, Value value, const Value *group, Error *error) {
-    Slice rest = self->rest.size ? self->rest : items_of(group);
-    const char *item = rest.bytes, *end = item + rest.size;
+/* Joins a value of the streamed side with a group. If the room runs out, `*resume` is where to go on. */
+static ALWAYS_INLINE bool add_matches(Matches *out, Value key, Value value, bool is_left, const Value *group,
+                                      const char **resume) {
+    const char *item = *resume ? *resume : group->bytes + 4, *end = group->bytes + group->size;
     do {
         Value held;
+        *resume = item;
         item = value_read(item, &held);
-        bool added = self->streamed == LEFT ? add_match(&self->out, key, value, held, error)
-                                            : add_match(&self->out, key, held, value, error);
-        if (!added) return false;
-    } while (item != end && !batch_builder_is_full(&self->out));
-    self->rest = (Slice){item, (size_t)(end - item)};
+        if (!(is_left ? add_match(out, key, value, held) : add_match(out, key, held, value))) return false;
+    } while (item != end);
+    *resume = NULL;
     return true;
 }
 
-static bool match_batch(JoinStream *self, Error *error) {
+static ALWAYS_INLINE void match_batch(JoinStream *self, bool is_left) {
     Value *const *found = (Value *const *)self->found.bytes;
     const KeyTable *table = &self->groups.table;
-    bool keeps_lone = keeps_unmatched(self->kind, self->streamed), from_left = self->streamed == LEFT;
-    while (self->position < self->batch.count && !batch_builder_is_full(&self->out)) {
-        Value key = self->batch.keys[self->position], value = self->batch.values[self->position];
-        const Value *group = found[self->position];
-        if (group) {
-            if (self->matched) self->matched[key_table_index(table, group)] = true;
-            /* 1 joins 1.0, and the result has the left one. */
-            if (!from_left && key.kind != VALUE_STRING)
-                key = key_table_key(table, key_table_index(table, group));
-            if (!add_matches(self, key, value, group, error)) return false;
-        } else if (keeps_lone) {
-            Value left = from_left ? value : value_nil(), right = from_left ? value_nil() : value;
-            if (!add_match(&self->out, key, left, right, error)) return false;
+    const Batch batch = self->batch;
+    const char *resume = self->item;
+    bool keeps_lone = keeps_unmatched(self->kind, self->streamed);
+    Matches out = matches_begin(self);
+    size_t i = self->position;
+    for (; i < batch.count; i++) {
+        if (found[i + AHEAD]) __builtin_prefetch(found[i + AHEAD]->bytes + 4);
+        Value key = batch.keys[i], value = batch.values[i], nil = value_nil();
+        if (!found[i]) {
+            if (keeps_lone && !add_match(&out, key, is_left ? value : nil, is_left ? nil : value)) break;
+            continue;
         }
-        self->position += self->rest.size == 0;
+        if (self->matched) self->matched[key_table_index(table, found[i])] = true;
+        /* 1 joins 1.0, and the result has the left one. */
+        if (!is_left && key.kind != VALUE_STRING)
+            key = key_table_key(table, key_table_index(table, found[i]));
+        if (!add_matches(&out, key, value, is_left, found[i], &resume)) break;
     }
-    return true;
+    self->position = i;
+    self->item = resume;
+    matches_end(self, &out);
 }
 
-static bool filter_batch(JoinStream *self, Error *error) {
+static void add_unmatched(JoinStream *self) {
+    const KeyTable *table = &self->groups.table;
+    Matches out = matches_begin(self);
+    for (; self->position < table->count; self->position++) {
+        if (self->matched[self->position]) continue;
+        Value key = key_table_key(table, self->position), *group = key_table_value(table, self->position);
+        if (!add_matches(&out, key, value_nil(), self->streamed == LEFT, group, &self->item)) break;
+    }
+    matches_end(self, &out);
+}
+
+static void filter_batch(JoinStream *self) {
     Value *const *found = (Value *const *)self->found.bytes;
     BatchBuilder *out = &self->out;
-    if (!batch_builder_reserve(out, self->batch.count, error)) return false;
     for (; self->position < self->batch.count; self->position++) {
         out->keys[out->count] = self->batch.keys[self->position];
         out->values[out->count] = self->batch.values[self->position];
         out->count += (found[self->position] != NULL) == (self->kind == JOIN_SEMI);
     }
-    return true;
 }
 
 static bool read_streamed(JoinStream *self, Error *error) {
@@ -111,62 +153,64 @@ static bool read_streamed(JoinStream *self, Error *error) {
 }
 
 static bool look_up_batch(JoinStream *self, Error *error) {
-    Value **found = buffer_as_array(&self->found, self->batch.count, sizeof(Value *), error);
+    Value **found = buffer_as_array(&self->found, self->batch.count + AHEAD, sizeof(Value *), error);
     if (!found) return false;
     key_table_find(&self->groups.table, self->batch.keys, self->batch.count, found);
-    for (size_t i = 0; i < self->batch.count; i++)
-        if (found[i]) __builtin_prefetch(found[i]->bytes);
-    return true;
-}
-
-static bool add_unmatched(JoinStream *self, Error *error) {
-    const KeyTable *table = &self->groups.table;
-    while (self->position < table->count && !batch_builder_is_full(&self->out)) {
-        size_t index = self->position;
-        if (!self->matched[index] && !add_matches(self, key_table_key(table, index), value_nil(),
-                                                  key_table_value(table, index), error))
-            return false;
-        self->position += self->rest.size == 0;
-    }
+    for (size_t i = 0; i < AHEAD; i++) found[self->batch.count + i] = NULL;
     return true;
 }
 
 static bool fill_from_groups(JoinStream *self, Error *error) {
-    while (self->out.count == 0 && !self->streamed_ended) {
-        if (self->position == self->batch.count &&
-            !(read_streamed(self, error) && look_up_batch(self, error)))
-            return false;
-        if (!(only_filters(self->kind) ? filter_batch(self, error) : match_batch(self, error))) return false;
-    }
-    return !self->streamed_ended || !self->matched || add_unmatched(self, error);
+    do {
+        bool needs_batch = !self->streamed_ended && self->position == self->batch.count;
+        if (needs_batch && !(read_streamed(self, error) && look_up_batch(self, error))) return false;
+        size_t count = size_max(self->batch.count, BATCH_RECORDS);
+        if (!reserve_matches(self, count, size_max(self->wanted, BATCH_BYTES / 4), error)) return false;
+        if (only_filters(self->kind))
+            filter_batch(self);
+        else if (!self->streamed_ended && self->streamed == LEFT)
+            match_batch(self, true);
+        else if (!self->streamed_ended)
+            match_batch(self, false);
+        else if (self->matched)
+            add_unmatched(self);
+        else
+            break;
+    } while (self->out.count == 0 && (!self->streamed_ended || self->wanted));
+    return true;
 }
 
-static bool add_lone_matches(JoinStream *self, const Batch *rights, Error *error) {
-    if (!batch_builder_reserve(&self->out, rights->count, error)) return false;
-    for (size_t i = 0; i < rights->count; i++) {
-        Value key = self->streamed_ended ? rights->keys[i] : self->batch.keys[self->position];
-        Value left = self->streamed_ended ? value_nil() : self->batch.values[self->position];
-        if (!add_match(&self->out, key, left, rights->values[i], error)) return false;
+/* Joins the left record at `position`, or none if that side has ended, with as many of `rights` as fit. */
+static bool add_lone_matches(JoinStream *self, Batch *rights, Error *error) {
+    Value left = self->streamed_ended ? value_nil() : self->batch.values[self->position];
+    self->wanted = room_for_match(left, rights->values[0]);
+    if (!reserve_matches(self, BATCH_RECORDS, size_max(self->wanted, BATCH_BYTES / 4), error)) return false;
+    Matches out = matches_begin(self);
+    for (; rights->count; rights->count--, rights->keys++, rights->values++) {
+        Value key = self->streamed_ended ? *rights->keys : self->batch.keys[self->position];
+        if (!add_match(&out, key, left, *rights->values)) break;
     }
+    matches_end(self, &out);
     return true;
 }
 
 /* The one key's right values may not fit in memory, so they are read again for each left value. */
 static bool fill_for_one_key(JoinStream *self, Error *error) {
     Side *right = &self->part.sides[RIGHT];
-    for (;;) {
+    while (self->rights.count == 0) {
         if (!self->streamed_ended && self->position == self->batch.count) {
             bool had_left = self->batch.count > 0;
             if (!read_streamed(self, error)) return false;
             if (self->streamed_ended && (had_left || !keeps_unmatched(self->kind, RIGHT))) return true;
         }
-        Batch rights;
-        if (!side_stream(right, self->part.task, error) || !stream_next(right->stream, &rights, error))
+        if (!side_stream(right, self->part.task, error) || !stream_next(right->stream, &self->rights, error))
             return false;
-        if (rights.count || self->streamed_ended) return add_lone_matches(self, &rights, error);
+        if (self->rights.count) break;
+        if (self->streamed_ended) return true;
         side_close(right);
         self->position++;
     }
+    return add_lone_matches(self, &self->rights, error);
 }
 
 static bool hold_side(JoinStream *self, size_t side, bool *fits, Error *error) {
@@ -215,8 +259,7 @@ static bool join_next(Stream *stream, Batch *batch, Error *error) {
     JoinStream *self = (JoinStream *)stream;
     if (!self->started && !self->part.one_key && !start(self, error)) return false;
     if (self->split) return split_next(self->split, batch, error);
-    batch_builder_reset(&self->out);
-    if (!batch_builder_reserve(&self->out, BATCH_RECORDS, error)) return false;
+    self->out.count = 0;
     if (!(self->part.one_key ? fill_for_one_key(self, error) : fill_from_groups(self, error))) return false;
     *batch = batch_builder_batch(&self->out);
     return true;
@@ -228,6 +271,7 @@ static void join_close(Stream *stream) {
     part_destroy(&self->part);
     groups_destroy(&self->groups);
     buffer_destroy(&self->found);
+    buffer_destroy(&self->lists);
     free(self->matched);
     batch_builder_destroy(&self->out);
     free(self);

@@ -57,9 +57,8 @@ static void end_pieces(Scatter *scatter) {
         end_piece(scatter, &scatter->bins[output->pieces[i].bin]);
 }
 
-static inline __attribute__((always_inline)) bool add_records(Scatter *scatter, const Value *keys,
-                                                              const Value *values, size_t count,
-                                                              const uint32_t *bins, Error *error) {
+static ALWAYS_INLINE bool add_records(Scatter *scatter, const Value *keys, const Value *values, size_t count,
+                                      const uint32_t *bins, Error *error) {
     Bin *all = scatter->bins;
     for (size_t i = 0; i < count; i++) {
         Value key = keys ? keys[i] : value_nil(), value = values[i];
