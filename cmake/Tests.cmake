@@ -14,7 +14,7 @@ function(sparkl_add_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   # Criterion passes a test whose process is found to leak on exit, so the sanitizers' reports are looked for.
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "SPARKL=${PROJECT_BINARY_DIR}/sparkl"
-    FAIL_REGULAR_EXPRESSION "SUMMARY: [A-Za-z]+Sanitizer")
+    FAIL_REGULAR_EXPRESSION "SUMMARY: [A-Za-z]+Sanitizer;Tested: 0 ")
 endfunction()
 
 function(sparkl_add_test_program name layer)

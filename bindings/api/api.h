@@ -24,6 +24,8 @@ Driver *api_push_context(lua_State *L, const Options *options, lua_CFunction pre
 Driver *api_check_driver(lua_State *L, int index);
 /* NULL once it is stopped. */
 Engine *driver_engine(const Driver *driver);
+/* engine_cancel, safe while the driver's thread stops the context. */
+bool driver_cancel(Driver *driver);
 /* Releases the engine and everything in it. `sc:stop()` and the collector call it too. Never raises. */
 void driver_stop(lua_State *L, Driver *driver);
 

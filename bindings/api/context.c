@@ -1,4 +1,6 @@
 /* `sc`: a userdata that owns an engine and the host of its workers. */
+#include <sched.h>
+
 #include "api/core.h"
 #include "base/clock.h"
 #include "worker/accumulator.h"
@@ -8,6 +10,14 @@ static const char *const jit_names[] = {[JIT_AUTO] = "auto", [JIT_ALWAYS] = "alw
 
 Engine *driver_engine(const Driver *driver) {
     return driver->engine;
+}
+
+bool driver_cancel(Driver *driver) {
+    driver->cancellers++;
+    Engine *engine = driver->engine;
+    bool cancelled = engine && engine_cancel(engine);
+    driver->cancellers--;
+    return cancelled;
 }
 
 Driver *api_check_driver(lua_State *L, int index) {
@@ -26,12 +36,13 @@ void context_push(lua_State *L, int owner) {
 
 void driver_stop(lua_State *L, Driver *driver) {
     while (driver->handles) handle_release(driver->handles);
-    if (driver->engine) {
-        broadcasts_release(L, engine_home(driver->engine)->store);
-        engine_delete(driver->engine);
+    Engine *engine = atomic_exchange(&driver->engine, NULL);
+    while (driver->cancellers) sched_yield();
+    if (engine) {
+        broadcasts_release(L, engine_home(engine)->store);
+        engine_delete(engine);
     }
     worker_host_delete(driver->host);
-    driver->engine = NULL;
     driver->host = NULL;
 }
 

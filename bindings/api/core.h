@@ -19,7 +19,8 @@ typedef struct Handle {
 } Handle;
 
 struct Driver {
-    Engine *engine;
+    Engine *_Atomic engine;
+    atomic_int cancellers; /* calls of driver_cancel in progress */
     WorkerHost *host;
     JitMode jit;
     lua_CFunction prepare;

@@ -3,6 +3,7 @@
 #include "api/files.h"
 #include "api/storage.h"
 #include "embed/builtin_modules.h"
+#include "embed/host_format.h"
 #include "worker/state.h"
 
 #define OPENED_KEY "sparkl.opened"
@@ -10,6 +11,7 @@
 /* The functions of `sparkl.core` that need no set-up of their own. */
 static const luaL_Reg *const function_lists[] = {
     file_functions,
+    host_format_functions,
     storage_functions,
     NULL,
 };

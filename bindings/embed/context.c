@@ -126,8 +126,7 @@ static void stop_script(lua_State *L, lua_Debug *activation) {
 
 static bool cancel_job(sparkl_context *context) {
     Driver *driver = atomic_load(&context->driver);
-    Engine *engine = driver ? driver_engine(driver) : NULL;
-    return engine && engine_cancel(engine);
+    return driver && driver_cancel(driver);
 }
 
 bool sparkl_cancel(sparkl_context *context) {
@@ -215,7 +214,11 @@ static int prepare_driver(lua_State *L) {
     luaL_checkversion(L);
     lua_gc(L, LUA_GCSTOP);
     luaL_openlibs(L);
-    luaL_requiref(L, "sparkl", luaopen_sparkl, true);
+    state_open(L, false);
+    state_seed(L, context->options.settings.seed);
+    lua_pushcfunction(L, api_open);
+    lua_call(L, 0, 1);
+    lua_setglobal(L, "sparkl");
     if (context->options.restricted) restrict_library(L);
     additions_install(L, &context->additions, false);
     state_seal(L);
@@ -295,5 +298,7 @@ lua_State *sparkl_lua(sparkl_context *context) {
 
 int luaopen_sparkl(lua_State *L) {
     luaL_checkversion(L);
-    return api_open(L);
+    api_open(L);
+    state_seal(L);
+    return 1;
 }

@@ -150,7 +150,7 @@ static int run_file(lua_State *L) {
     bool restricted = context_of(L)->options.restricted;
     forget_result(L);
     if (luaL_loadfilex(L, path, restricted ? "t" : "bt") != LUA_OK) return lua_error(L);
-    if (!restricted) add_folder_to_path(L, path);
+    add_folder_to_path(L, path);
     return call_script(L, path);
 }
 

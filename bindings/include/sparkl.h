@@ -104,7 +104,7 @@ SPARKL_API sparkl_status sparkl_set_floats(sparkl_context *context, const char *
                                            size_t count);
 
 /* Runs a script, and keeps the first value that it returns as the result. Globals last from one script to the
- * next. A file's folder goes on `package.path`, unless the context is restricted. */
+ * next. A file's folder goes on `package.path`. */
 SPARKL_API sparkl_status sparkl_run_file(sparkl_context *context, const char *path);
 SPARKL_API sparkl_status sparkl_run_string(sparkl_context *context, const char *code);
 

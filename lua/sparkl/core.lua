@@ -248,4 +248,9 @@ function core.checkpoint(rdd, directory) end
 ---@return string?
 function core.checkpointPath(rdd) end
 
+--- For each of the host's input formats, whether it gives pairs.
+---@param sc sparkl.Context
+---@return table<string, boolean>
+function core.hostFormats(sc) end
+
 return core

@@ -6,6 +6,7 @@ local core = require("sparkl.core")
 base.modules = {
   "sparkl.context",
   "sparkl.files",
+  "sparkl.input",
   "sparkl.rdd",
   "sparkl.partitions",
   "sparkl.partitioners",
