@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <math.h>
 
-#include "record/order.h"
+#include "shuffle/sort_key.h"
 
 /* The top byte of KeyImage.high is a short string's size, or one of these forms. Its two highest bits tell
  * how to give back a float that equals an integer, and take no part in comparing. */
@@ -77,8 +77,7 @@ static bool long_key_matches(KeyImage stored, KeyImage image, Value key) {
     if (stored.high != image.high || form_of(image) != FORM_LONG) return false;
     Value other;
     value_read(long_key_bytes(stored), &other);
-    bool same_bytes = other.kind == key.kind && slice_equal(value_slice(other), value_slice(key));
-    return same_bytes || value_equal(other, key);
+    return keys_are_identical(other, key) || value_equal(other, key);
 }
 
 /* The slot that has the key, or else the empty one where it belongs. */
@@ -152,24 +151,33 @@ typedef struct Guesses {
     KeyEntry *entries[STRIDE];
 } Guesses;
 
-/* Finds each key's likely entry without a branch on the table's content, and starts loading it. */
-static void guess(const KeyTable *table, const Value *keys, size_t count, Guesses *guesses) {
-    const uint32_t *slots = table->slots, mask = table->mask;
-    KeyEntry *entries = table->entries;
+/* The entry in the key's first or second slot, or else entry 0, without a branch on the table's content. */
+static inline KeyEntry *likely_entry(const KeyTable *table, uint64_t hash) {
+    const uint32_t mask = table->mask, *first = &table->slots[hash >> 32 & mask];
+    uint32_t slot = first[(*first ^ (uint32_t)hash) > mask];
+    uint32_t tag_matches = -(uint32_t)((slot ^ (uint32_t)hash) <= mask);
+    return &table->entries[slot & mask & tag_matches];
+}
+
+/* Each step starts the loads of the next one for all the keys. */
+static void guess(const KeyTable *whole, const Value *keys, size_t count, Guesses *guesses) {
+    const KeyTable table = *whole;
     for (size_t i = 0; i < count; i++) {
         KeyImage image = image_of(keys[i]);
         uint64_t hash = hash_of(image);
         guesses->images[i] = image;
         guesses->hashes[i] = hash;
-        __builtin_prefetch(&slots[hash >> 32 & mask]);
+        __builtin_prefetch(&table.slots[hash >> 32 & table.mask]);
     }
     for (size_t i = 0; i < count; i++) {
-        uint64_t hash = guesses->hashes[i];
-        const uint32_t *first = &slots[hash >> 32 & mask];
-        uint32_t slot = first[(*first ^ (uint32_t)hash) > mask];
-        uint32_t tag_matches = -(uint32_t)((slot ^ (uint32_t)hash) <= mask);
-        guesses->entries[i] = &entries[slot & mask & tag_matches];
+        guesses->entries[i] = likely_entry(&table, guesses->hashes[i]);
         __builtin_prefetch(guesses->entries[i]);
+    }
+    for (size_t i = 0; table.long_keys.held && i < count; i++) {
+        KeyImage stored = guesses->entries[i]->key;
+        const char *bytes = form_of(stored) == FORM_LONG ? long_key_bytes(stored) : (const char *)keys;
+        __builtin_prefetch(bytes);
+        __builtin_prefetch(bytes + keys[i].size);
     }
 }
 
@@ -188,21 +196,45 @@ static KeyEntry *find_or_insert(KeyTable *table, Value key, KeyImage image, uint
     return entry;
 }
 
+static bool add_to_large(KeyTable *table, const Value *keys, size_t count, Value **values) {
+    Guesses guesses;
+    guess(table, keys, count, &guesses);
+    for (size_t i = 0; i < count; i++) {
+        KeyEntry *entry = guesses.entries[i];
+        if (UNLIKELY(!images_equal(entry->key, guesses.images[i]))) {
+            entry = find_or_insert(table, keys[i], guesses.images[i], guesses.hashes[i]);
+            if (!entry) return false;
+        }
+        values[i] = &entry->value;
+    }
+    return true;
+}
+
+/* A table that is in the cache needs no prefetching, and is sparse enough to try one slot. */
+static bool add_to_small(KeyTable *table, const Value *keys, size_t count, Value **values) {
+    const uint32_t *slots = table->slots, mask = table->mask;
+    KeyEntry *entries = table->entries;
+    for (size_t i = 0; i < count; i++) {
+        KeyImage image = image_of(keys[i]);
+        uint64_t hash = hash_of(image);
+        KeyEntry *entry = &entries[slots[hash >> 32 & mask] & mask];
+        if (UNLIKELY(!images_equal(entry->key, image))) {
+            entry = find_or_insert(table, keys[i], image, hash);
+            if (!entry) return false;
+        }
+        values[i] = &entry->value;
+    }
+    return true;
+}
+
 bool key_table_add(KeyTable *table, const Value *keys, size_t count, Value **values, Error *error) {
     if (!grow_entries(table, table->count + count, error)) return false;
-    Guesses guesses;
-    for (size_t first = 0; first < count; first += STRIDE, keys += STRIDE, values += STRIDE) {
+    for (size_t first = 0; first < count; first += STRIDE) {
         size_t some = size_min(STRIDE, count - first);
         if (!grow_slots(table, table->count + some, error)) return false;
-        guess(table, keys, some, &guesses);
-        for (size_t i = 0; i < some; i++) {
-            KeyEntry *entry = guesses.entries[i];
-            if (UNLIKELY(!images_equal(entry->key, guesses.images[i]))) {
-                entry = find_or_insert(table, keys[i], guesses.images[i], guesses.hashes[i]);
-                if (!entry) return error_no_memory(error);
-            }
-            values[i] = &entry->value;
-        }
+        bool is_small = table->count < SPARSE_SLOTS / 8;
+        if (!(is_small ? add_to_small : add_to_large)(table, keys + first, some, values + first))
+            return error_no_memory(error);
     }
     return true;
 }

@@ -177,7 +177,9 @@ static void merge_records(MergeStream *self) {
         out->values[count++] = cursor->value;
         bytes += (size_t)cursor->key.size + cursor->value.size;
         if (--cursor->left == 0) break;
-        winner = replay(self, read_record(self, winner.cursor));
+        Player next = read_record(self, winner.cursor);
+        if (next.word != winner.word || !keys_are_identical(cursor->key, out->keys[count - 1]))
+            winner = replay(self, next);
         if (count == BATCH_RECORDS || bytes >= BATCH_BYTES) break;
     }
     self->losers[0] = winner;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#define FEW_TIES 8
+#define AHEAD 16 /* records between a prefetch and its use */
 
 static inline Value key_at(const Pile *pile, SortEntry entry) {
     Value key;
@@ -17,14 +17,31 @@ static int compare_entries(const void *first, const void *second, void *data) {
     return order ? order : (a->place > b->place) - (a->place < b->place);
 }
 
-static bool is_in_order(const Pile *pile, const SortEntry *entries, size_t count) {
-    Value before = key_at(pile, entries[0]);
+/* Also starts loading a later key, of the `reach` entries that there are from here on. */
+static inline Value key_ahead(const Pile *pile, const SortEntry *entries, size_t index, size_t reach) {
+    __builtin_prefetch(pile->bytes.bytes + entries[size_min(index + AHEAD, reach - 1)].place);
+    return key_at(pile, entries[index]);
+}
+
+static bool is_in_order(const Pile *pile, const SortEntry *entries, size_t count, size_t reach) {
+    Value before = key_ahead(pile, entries, 0, reach);
     for (size_t i = 1; i < count; i++) {
-        Value key = key_at(pile, entries[i]);
-        if (sort_compare(before, key, pile->descending) > 0) return false;
+        Value key = key_ahead(pile, entries, i, reach);
+        if (!keys_are_identical(before, key) && sort_compare(before, key, pile->descending) > 0) return false;
         before = key;
     }
     return true;
+}
+
+/* False if the words are all padding, so that later ones would hardly tell more. */
+static bool take_words(const Pile *pile, SortEntry *entries, size_t count, size_t reach, size_t depth) {
+    uint64_t bits = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t word = sort_word(key_ahead(pile, entries, i, reach), depth, false);
+        entries[i].word = pile->descending ? ~word : word;
+        bits |= word;
+    }
+    return bits != 0;
 }
 
 /* Sorts by the words that the entries have, then each stretch of equal words by the next word. */
@@ -33,15 +50,12 @@ static void sort_from(Pile *pile, SortEntry *entries, SortEntry *spare, size_t c
     for (size_t start = 0, end = 1; start < count; start = end++) {
         while (end < count && entries[end].word == entries[start].word) end++;
         SortEntry *tied = entries + start;
-        size_t ties = end - start;
-        if (ties == 1 || is_in_order(pile, tied, ties)) continue;
-        if (ties <= FEW_TIES || depth + 1 == SORT_WORDS) {
+        size_t ties = end - start, reach = (size_t)(pile_entries(pile) + pile_count(pile) - tied);
+        if (ties == 1 || is_in_order(pile, tied, ties, reach)) continue;
+        if (depth + 1 < SORT_WORDS && take_words(pile, tied, ties, reach, depth + 1))
+            sort_from(pile, tied, spare, ties, depth + 1);
+        else
             qsort_r(tied, ties, sizeof *tied, compare_entries, pile);
-            continue;
-        }
-        for (size_t i = 0; i < ties; i++)
-            tied[i].word = sort_word(key_at(pile, tied[i]), depth + 1, pile->descending);
-        sort_from(pile, tied, spare, ties, depth + 1);
     }
 }
 

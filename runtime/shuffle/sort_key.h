@@ -11,6 +11,12 @@ static inline int sort_compare(Value a, Value b, bool descending) {
     return descending ? value_compare(b, a) : value_compare(a, b);
 }
 
+/* A quick test that is enough for two keys to be equal. */
+static inline bool keys_are_identical(Value a, Value b) {
+    if (a.kind != b.kind || a.size != b.size) return false;
+    return value_is_view(a) ? memcmp(a.bytes, b.bytes, a.size) == 0 : a.integer == b.integer;
+}
+
 /* Word `depth` of the normal form of a key that is not a string. */
 uint64_t sort_word_of_other(Value key, size_t depth);
 
