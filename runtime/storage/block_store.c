@@ -235,11 +235,14 @@ void blob_unref(Blob *blob) {
     free(blob);
 }
 
-const Blob *blob_fetch(Task *task, uint64_t id, Error *error) {
-    BlockStore *store = task->inputs->store;
+const Blob *blob_find(BlockStore *store, uint64_t id, Error *error) {
     pthread_mutex_lock(&store->mutex);
     const Blob *blob = id_map_get(&store->blobs, id);
     pthread_mutex_unlock(&store->mutex);
     if (!blob) error_set(error, ERROR_USAGE, "shared value %" PRIu64 " does not belong to this context", id);
     return blob;
+}
+
+const Blob *blob_fetch(Task *task, uint64_t id, Error *error) {
+    return blob_find(task->inputs->store, id, error);
 }

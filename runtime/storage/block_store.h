@@ -41,5 +41,6 @@ typedef struct Blob {
 Blob *blob_new(BlockStore *store, Buffer *bytes, Error *error);
 void blob_ref(Blob *blob);
 void blob_unref(Blob *blob);
+const Blob *blob_find(BlockStore *store, uint64_t id, Error *error);
 /* The blob stays valid for the task if an RDD of its job refers to it. */
 const Blob *blob_fetch(Task *task, uint64_t id, Error *error);

@@ -53,8 +53,19 @@ struct Operators {
     const OperatorsOps *ops;
 };
 
+typedef struct StepPrint {
+    uint64_t digest;
+    bool tallies;           /* whether the step can add to an accumulator */
+    const char *unknowable; /* static text, if the digest cannot cover something: see witness_unknowable */
+} StepPrint;
+
+struct BlockStore;
+
 typedef struct OperatorHost {
     /* Called on a worker's thread, when it first needs a user's function. */
     Operators *(*open)(void *data, const Settings *settings, Error *error);
     void *data;
+    /* Called on the driver's thread. Gives a digest of a step's code that is the same in every run for the
+     * same functions and captured values. */
+    bool (*fingerprint)(void *data, Slice code, struct BlockStore *blobs, StepPrint *print, Error *error);
 } OperatorHost;
