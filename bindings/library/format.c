@@ -78,11 +78,11 @@ static bool add_printed(Formatter *formatter, const Conversion *conversion, Valu
     *end = conversion->letter;
     char *to = text_builder_reserve(&formatter->text, formatter->arena, CONVERSION_LIMIT);
     if (!to) return false;
-    size_t size = number.kind == VALUE_INTEGER
-                      ? print_in_c_locale(to, CONVERSION_LIMIT, format, (long long)number.integer)
-                      : print_in_c_locale(to, CONVERSION_LIMIT, format, number.real);
-    formatter->text.size += size;
-    return size > 0;
+    int size = number.kind == VALUE_INTEGER
+                   ? print_in_c_locale(to, CONVERSION_LIMIT, format, (long long)number.integer)
+                   : print_in_c_locale(to, CONVERSION_LIMIT, format, number.real);
+    if (size > 0) formatter->text.size += (size_t)size;
+    return size >= 0;
 }
 
 static Value as_number(Value value) {

@@ -22,5 +22,5 @@ size_t float_write(char *to, double real);
 /* "%.*f", or 0 if that takes the C library. */
 size_t float_write_fixed(char *to, double real, int decimals);
 
-/* snprintf in the C locale. Returns the size, or 0 if it does not fit. */
-size_t print_in_c_locale(char *to, size_t room, const char *format, ...) PRINTF_LIKE(3, 4);
+/* snprintf in the C locale. Returns the size, or -1 if it does not fit. */
+int print_in_c_locale(char *to, size_t room, const char *format, ...) PRINTF_LIKE(3, 4);

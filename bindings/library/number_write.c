@@ -31,9 +31,9 @@ const uint64_t powers_of_ten[WORD_DIGITS + 1] = {
     10000000000000000000U,
 };
 
-size_t print_in_c_locale(char *to, size_t room, const char *format, ...) {
+int print_in_c_locale(char *to, size_t room, const char *format, ...) {
     locale_t locale = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!locale) return 0;
+    if (!locale) return -1;
     locale_t previous = uselocale(locale);
     va_list arguments;
     va_start(arguments, format);
@@ -41,7 +41,7 @@ size_t print_in_c_locale(char *to, size_t room, const char *format, ...) {
     va_end(arguments);
     uselocale(previous);
     freelocale(locale);
-    return size > 0 && (size_t)size < room ? (size_t)size : 0;
+    return (size_t)size < room ? size : -1;
 }
 
 static size_t digit_count(uint64_t number) {
@@ -115,8 +115,10 @@ size_t float_write(char *to, double real) {
         while (end[-1] == '0' && end[-2] != '.') end--;
         return (size_t)(end - to);
     }
-    size_t size = print_in_c_locale(to, NUMBER_TEXT_LIMIT, "%.*g", FLOAT_DIGITS, real);
-    if (size == 0 || strspn(to, "-0123456789") < size) return size;
+    int printed = print_in_c_locale(to, NUMBER_TEXT_LIMIT, "%.*g", FLOAT_DIGITS, real);
+    if (printed < 0) return 0;
+    size_t size = (size_t)printed;
+    if (strspn(to, "-0123456789") < size) return size;
     to[size] = '.';
     to[size + 1] = '0';
     return size + 2;

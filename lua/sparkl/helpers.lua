@@ -32,16 +32,25 @@ function sparkl.sort(list, key) end
 
 --- Reads a time as seconds since 1970 in UTC; nil if the text is no such time.
 ---
---- Without a format it reads ISO 8601 and the times of access logs, with their offsets.
+--- Without a format it reads ISO 8601 and the times of access logs, with their offsets. A time without an offset
+--- is in UTC, and one with a fraction of a second gives a float.
 ---
+--- A format must match the whole text. It has `%Y %y` for the year, `%m %b %B` the month, `%d %e %j` the day,
+--- `%a %A` the weekday, `%H %I %p %M %S` the time, `%f` a fraction, `%z %Z` the offset, `%s` seconds since 1970,
+--- and `%F %T %R %D %%`, all as in C's `strftime` and in English. Fields left out are those of 1970-01-01 00:00.
+---
+---     sparkl.parseTime("[02/Jan/1970:00:00:00 -0100]") --> 90000
 ---     sparkl.parseTime("1970-01-02T01:00:00+01:00") --> 86400
 ---     sparkl.parseTime("02.01.1970", "%d.%m.%Y") --> 86400
 ---@param text string
----@param format? string with directives such as `%Y %m %d %H %M %S %z`
+---@param format? string
 ---@return number?
 function sparkl.parseTime(text, format) end
 
 --- Writes seconds since 1970 as a time in UTC, by default in ISO 8601.
+---
+--- A format has the directives of `parseTime`, and also `%u %w` for the weekday's number and `%G %V` for the ISO
+--- week. Only `%f` shows a fraction of a second, in six digits.
 ---
 ---     sparkl.formatTime(86400) --> "1970-01-02T00:00:00Z"
 ---     sparkl.formatTime(86400, "%d %b %Y") --> "02 Jan 1970"

@@ -1,0 +1,103 @@
+local t = require("harness")
+
+t.test("split keeps empty fields, and takes its separator literally", function()
+  t.equal(sparkl.split("", ","), { "" })
+  t.equal(sparkl.split(",a,,b,", ","), { "", "a", "", "b", "" })
+  t.equal(sparkl.split("a.b", "."), { "a", "b" })
+  t.equal(sparkl.split("a:::b::", "::"), { "a", ":b", "" })
+  t.equal(sparkl.split("a\0b", "\0"), { "a", "b" })
+  t.raises(function() sparkl.split("a", "") end, "split", "the separator is empty")
+end)
+
+t.test("trim takes only ASCII white space", function()
+  t.equal(sparkl.trim(" \t\r\n\v\fa b \n"), "a b")
+  t.equal(sparkl.trim("  "), "")
+  t.equal(sparkl.trim("\0a\xa0"), "\0a\xa0")
+end)
+
+t.test("sort is in place, stable, and in the order of records", function()
+  local list = { { 1, 2 }, "a", 2.5, { 1 }, true, 2, "B", false, { x = 1 } }
+  assert(rawequal(sparkl.sort(list), list))
+  t.equal(list, { false, true, 2, 2.5, "B", "a", { 1 }, { 1, 2 }, { x = 1 } })
+  t.equal(sparkl.sort({ 1.0, 1, 0 / 0, 0, 1.0 }), { 0, 1.0, 1, 1.0, 0 / 0 })
+  local numbers = {}
+  for i = 1, 1000 do numbers[i] = i end
+  sparkl.sort(numbers, function(n) return n % 10 end)
+  for i, n in ipairs(numbers) do t.equal(n, (i - 1) % 100 * 10 + (i <= 100 and 10 or (i - 1) // 100)) end
+end)
+
+t.test("a sort that fails leaves the list alone", function()
+  local list = { { n = 2 }, { n = 1 }, {} }
+  t.raises(function() sparkl.sort(list, function(item) return item.n end) end, "returned nil for item 3")
+  t.raises(function() sparkl.sort(list, function() return { print } end) end, "key[1]", "function")
+  t.equal(list, { { n = 2 }, { n = 1 }, {} })
+end)
+
+t.test("parseTime reads ISO 8601 and access logs", function()
+  for text, seconds in pairs({
+    ["2026-03-16"] = 1773619200,
+    ["2026-03-16T23:47"] = 1773704820,
+    ["2026-03-16 23:47:30"] = 1773704850,
+    [" 2026-03-16t23:47:30z\n"] = 1773704850,
+    ["20260316T234730Z"] = 1773704850,
+    ["2026-03-17T05:17:30+05:30"] = 1773704850,
+    ["2026-03-16 15:47:30 -08"] = 1773704850,
+    ["2026-03-16 23:47:30 UTC"] = 1773704850,
+    ["2026-03-16T23:47:30,25Z"] = 1773704850.25,
+    ["2026-03-15T24:00:00"] = 1773619200,
+    ["2016-12-31T23:59:60Z"] = 1483228800,
+    ["1969-12-31T23:59:59.5"] = -0.5,
+    ["16/Mar/2026:23:47:30 +0000"] = 1773704850,
+    ["[16/Mar/2026:16:47:30 -0700]"] = 1773704850,
+  }) do
+    t.equal(sparkl.parseTime(text), seconds, text)
+  end
+end)
+
+t.test("parseTime gives nil for what is no time", function()
+  for _, text in ipairs({
+    "", "[]", "2026", "2026-0316", "2026-02-29", "1900-02-29", "2026-13-01", "2026-04-31", "2026-03-00",
+    "2026-03-16T", "2026-03-16T24:00:01", "2026-03-16T12:60", "2026-03-16T12:00:00.", "2026-03-16T12:00+1",
+    "2026-03-16T12:00 PST", "2026-03-16 x", "16/Mxr/2026:23:47:30", "03/16/2026",
+  }) do
+    t.equal(sparkl.parseTime(text), nil, text)
+  end
+  t.equal(sparkl.parseTime("2026 366", "%Y %j"), nil)
+  t.equal(sparkl.parseTime("13:00 PM", "%I:%M %p"), nil)
+  t.equal(sparkl.parseTime("2026-03-16 and more", "%F"), nil)
+end)
+
+t.test("formatTime agrees with os.date, and parseTime reads it back", function()
+  local formats = { "%F %T", "%a, %d %b %Y %H:%M:%S %z", "%A %B %e %Y %I:%M:%S %p %%", "%Y%j%H%M%S" }
+  for _ = 1, 5000 do
+    local seconds = math.random(-30000000000, 253402300799)
+    for _, format in ipairs(formats) do
+      local text = sparkl.formatTime(seconds, format)
+      t.equal(text, os.date("!" .. format, seconds))
+      t.equal(sparkl.parseTime(text, format), seconds, text)
+    end
+    t.equal(sparkl.formatTime(seconds, "%G-%V-%u %w %D %R"), os.date("!%G-%V-%u %w %D %R", seconds))
+    t.equal(sparkl.parseTime(sparkl.formatTime(seconds)), seconds)
+  end
+end)
+
+t.test("formatTime at the edges", function()
+  t.equal(sparkl.formatTime(-62167219200), "0000-01-01T00:00:00Z")
+  t.equal(sparkl.formatTime(-0.7, "%T.%f %s %Z"), "23:59:59.300000 -1 UTC")
+  t.equal(sparkl.formatTime(0.9999999, "%S.%f"), "00.999999")
+  t.equal(sparkl.formatTime(0, ""), "")
+  t.raises(function() sparkl.formatTime(1773704850000) end, "milliseconds")
+  t.raises(function() sparkl.formatTime(0 / 0) end, "years 0 to 9999")
+  t.raises(function() sparkl.formatTime(0, "%Y %Q") end, "unknown directive '%Q'")
+  t.raises(function() sparkl.parseTime("x", "%Y%") end, "unknown directive '%'")
+end)
+
+t.test("the helpers work in tasks", function()
+  local days = sc:parallelize({ "b ; 2026-03-16T23:00-02:00;a" }):map(function(line)
+    local fields = sparkl.sort(sparkl.split(line, ";"))
+    return { sparkl.formatTime(sparkl.parseTime(fields[1]) or 0, "%F"), sparkl.trim(fields[3]) }
+  end)
+  t.equal(days:collect(), { { "2026-03-17", "b" } })
+end)
+
+t.finish()
