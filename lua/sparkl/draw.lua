@@ -77,7 +77,9 @@ end
 local function fit(columns, width)
   local function totalWith(limit)
     local total = #GAP * (#columns - 1)
-    for _, column in ipairs(columns) do total = total + (column.numeric and column.width or math.min(column.width, limit)) end
+    for _, column in ipairs(columns) do
+      total = total + (column.numeric and column.width or math.min(column.width, limit))
+    end
     return total
   end
   local limit = width

@@ -8,19 +8,16 @@ local MAX_LISTED = 200
 ---@param line string
 ---@return string? content of the string that the line ends inside
 local function openString(line)
-  local position = 1
-  while true do
-    local start, _, mark = line:find("([\"'])", position)
-    if not start then return nil end
-    position = start
-    repeat
-      position = line:find("[\\" .. mark .. "]", position + 1)
-      if not position then return line:sub(start + 1) end
-      local escaped = line:sub(position, position) == "\\"
-      if escaped then position = position + 1 end
-    until not escaped
-    position = position + 1
+  local mark, start, escaped
+  for position, character in line:gmatch("()(.)") do
+    if not mark and character:find("[\"']") then
+      mark, start = character, position + 1
+    elseif character == mark and not escaped then
+      mark = nil
+    end
+    escaped = character == "\\" and not escaped
   end
+  return mark and line:sub(start)
 end
 
 --- The tables in which a value's fields are found, nearest first.
@@ -103,7 +100,8 @@ end
 return function(line, scope, host)
   line = line:match("[^\n]*$")
   if not line:find("%S") then return "  " end
-  local typed, candidates = openString(line), nil
+  local typed = openString(line)
+  local candidates
   if typed then
     candidates = host.glob(typed:gsub("\\([\\\"'])", "%1"):gsub("[%[%]*?\\]", "\\%0") .. "*")
     for i, path in ipairs(candidates) do candidates[i] = text.printable((path:gsub("[\\\"']", "\\%0"))) end

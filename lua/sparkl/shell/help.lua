@@ -1,5 +1,4 @@
 --- `help` in the REPL: the entries of the manual, for a terminal.
-local base = require("sparkl.base")
 local core = require("sparkl.core")
 local manual = require("sparkl.manual")
 local suggest = require("sparkl.suggest")
@@ -94,7 +93,7 @@ end
 ---@param topic string|function
 ---@return boolean
 local function isAbout(entry, topic)
-  if type(topic) == "function" then return topic == functionOf(entry) or topic == (base[entry.class] or {})[entry.name] end
+  if type(topic) == "function" then return topic == functionOf(entry) end
   return entry.name == topic:match("[%w_]*$")
 end
 
@@ -124,5 +123,6 @@ return function(topic, host)
   end
   if pages[1] then return table.concat(pages, "\n\n") end
   local related = type(topic) == "string" and relatedTo(topic) or {}
-  return wrap("There is no help on that; " .. (related[1] and "see " .. table.concat(related, ", ") or "help() lists the API") .. ".", width)
+  local pointer = related[1] and "see " .. table.concat(related, ", ") or "help() lists the API"
+  return wrap("There is no help on that; " .. pointer .. ".", width)
 end

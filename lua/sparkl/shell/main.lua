@@ -35,6 +35,8 @@
 
 local SUCCESS, FAILURE, BAD_USAGE = 0, 1, 2
 
+local sc = rawget(_G, "sc") ---@type sparkl.Context
+
 ---@param message string
 local function tell(message)
   io.stdout:flush()
@@ -132,7 +134,7 @@ return function(host, command)
   end
 
   local report, problem
-  if command.report then report, problem = require("sparkl.shell.report.recorder").open(host, command) end
+  if command.report then report, problem = require("sparkl.shell.report.recorder").open(host, command, sc) end
   if problem then
     tell(problem)
     return BAD_USAGE

@@ -99,6 +99,7 @@ end
 ---@return boolean succeeded
 function Repl:evaluate(statement, code)
   if not code:gsub("^%s*%-%-[^\n]*", ""):find("%S") then return true end
+  ---@type boolean, any
   local succeeded, result = false, statement.problem
   if statement.run then succeeded, result = xpcall(function() return self:print(statement.run()) end, traceback) end
   if succeeded then

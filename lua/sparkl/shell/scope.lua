@@ -73,6 +73,10 @@ function Scope:keepLocals(probes)
   end
 end
 
+---@param problem string?
+---@return boolean
+local function endsTooSoon(problem) return problem ~= nil and problem:sub(-#"near <eof>") == "near <eof>" end
+
 ---@class sparkl.shell.Statement
 ---@field run? fun(): ... gives the values to print
 ---@field problem? string why it does not compile
@@ -84,11 +88,10 @@ end
 ---@return sparkl.shell.Statement
 function Scope:compile(code, line)
   local padding = ("\n"):rep(line - 1)
-  local isExpression, expressionProblem = load("return " .. code .. "\n;", CHUNK_NAME, "t")
+  local isExpression, expressionProblem = load("return " .. code, CHUNK_NAME, "t")
   local isBlock, problem = load(padding .. code, CHUNK_NAME, "t")
   if not isExpression and not isBlock then
-    local isUnfinishedExpression = expressionProblem:find("near ';'$") or expressionProblem:find("<eof>$")
-    return { problem = problem, incomplete = (problem:find("<eof>$") or isUnfinishedExpression) ~= nil }
+    return { problem = problem, incomplete = endsTooSoon(problem) or endsTooSoon(expressionProblem) }
   end
 
   local names = namesIn(code)

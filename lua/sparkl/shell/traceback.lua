@@ -23,7 +23,9 @@ local function usersFrames()
     if not frame then break end
     if isUsers(frame) then
       local place = frame.short_src .. ":" .. frame.currentline
-      if #frames == 0 or frames[#frames].place ~= place then frames[#frames + 1] = { place = place, name = frame.name } end
+      if #frames == 0 or frames[#frames].place ~= place then
+        frames[#frames + 1] = { place = place, name = frame.name }
+      end
     end
   end
   return frames

@@ -14,20 +14,27 @@ local LEAST_SECONDS, LEAST_SHARE = 0.05, 0.05 -- a smaller cost is not worth a r
 
 ---@alias sparkl.shell.Rule fun(stage: sparkl.shell.StageTotals, recorder: sparkl.shell.Recorder): sparkl.shell.Finding?
 
+---@param stage sparkl.shell.StageTotals
+---@param recorder sparkl.shell.Recorder
+---@return table? advice
+local function whyInterpreted(stage, recorder)
+  if recorder.settings.jit == "off" then return { "The compiler is off: drop --jit off." } end
+  for i = 1, #stage.rdds + 1 do
+    local known = recorder:functionOf(stage.rdds[i] or stage)
+    if known and known.verdict ~= "compiles" then return { labels.operation(known), " is ", known.verdict, "." } end
+  end
+end
+
 ---@type sparkl.shell.Rule
 local function interpreted(stage, recorder)
   local records = stage.functionRecords - stage.compiledRecords
   if records * 5 <= stage.functionRecords then return nil end
-  local advice = recorder.settings.jit == "off" and "The compiler is off: drop --jit off."
-  for _, rdd in ipairs(stage.rdds) do
-    local known = recorder:functionOf(rdd)
-    if not advice and known and known.verdict ~= "compiles" then advice = { labels.operation(known), " is ", known.verdict, "." } end
-  end
+  local advice = whyInterpreted(stage, recorder)
   if not advice and stage.seconds / stage.runs < 0.2 then return nil end -- it ended before compiling could pay
   return {
     seconds = stage.seconds * records / stage.functionRecords,
     cause = labels.percent(records, stage.functionRecords) .. " of its calls were interpreted.",
-    advice = advice or "Its functions compile, but these records did not take the compiled path: look for varying types.",
+    advice = advice or "Its functions compile, but declined these records: look for types that vary.",
   }
 end
 
@@ -42,9 +49,10 @@ local function idle(stage, recorder)
       advice = "Give it more partitions. A compressed file is read by one task: repartition after reading it.",
     }
   elseif stage.slowestSeconds >= 1.5 * stage.meanSeconds and stage.slowestSeconds >= stage.seconds / 2 then
+    local skew = stage.slowestSeconds / stage.meanSeconds
     return {
       seconds = seconds,
-      cause = ("Its slowest task took %.1f× the mean, while other workers waited."):format(stage.slowestSeconds / stage.meanSeconds),
+      cause = ("Its slowest task took %.1f× the mean, while other workers waited."):format(skew),
       advice = "Look for a very common key, or one large file.",
     }
   end
@@ -104,7 +112,7 @@ local function find(recorder)
       advice = "Move its loops into transformations, and collect less.",
     }
   end
-  sparkl.sort(findings, function(finding) return -finding.seconds end)
+  table.sort(findings, function(a, b) return a.seconds > b.seconds end)
   return findings
 end
 
@@ -121,5 +129,5 @@ return function(recorder)
     })
   end
   if list[1] then return html.ul(list) end
-  return html.p({ id = "findings", class = "dim", "No time worth noting went to interpreted code, idle workers, spills or rereading." })
+  return html.p({ id = "findings", "Little or no time went to interpreted code, idle workers, spills or rereading." })
 end

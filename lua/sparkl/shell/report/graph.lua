@@ -59,9 +59,10 @@ end
 ---@return sparkl.shell.Markup
 local function edge(from, to, below)
   local x, y, endY = from.x + BOX_WIDTH, from.y + from.height / 2, to.y + to.height / 2
-  local function bend(startY, stopY, run) return ("c%g 0 %g %g %g %g"):format(run / 2, run / 2, stopY - startY, run, stopY - startY) end
-  local route = to.column == from.column + 1 and bend(y, endY, GAP_X - 8)
-    or bend(y, below, GAP_X - 8) .. ("H%g"):format(to.x - GAP_X) .. bend(below, endY, GAP_X - 8)
+  local run = GAP_X - 8
+  local function bend(rise) return ("c%g 0 %g %g %g %g"):format(run / 2, run / 2, rise, run, rise) end
+  local route = to.column == from.column + 1 and bend(endY - y)
+    or bend(below - y) .. ("H%g"):format(to.x - GAP_X) .. bend(endY - below)
   return html.path({ class = "edge", d = ("M%g %g%sh7m-5 -4l5 4l-5 4"):format(x, y, route) })
 end
 
@@ -69,7 +70,7 @@ end
 ---@return string
 local function footer(stage)
   if not stage.attempts[1] then return stage.tasks == 0 and "skipped: its output was kept" or "not started" end
-  return ("%s · %s in · %s out"):format(labels.counted(stage.tasks, "task"), text.count(stage.records), text.bytes(stage.outputBytes))
+  return ("%s · %s records"):format(labels.counted(stage.tasks, "task"), text.count(stage.records))
 end
 
 ---@param operation table
@@ -80,7 +81,8 @@ end
 local function operationLine(operation, recorder, x, y)
   local known = recorder:functionOf(operation)
   local isSlow = known and known.verdict ~= "compiles"
-  local name = operation.name .. (operation.cached and " · cached" or "") .. (operation.checkpointed and " · checkpoint" or "")
+  local name = operation.name .. (operation.cached and " · cached" or "")
+    .. (operation.checkpointed and " · checkpoint" or "")
   local line = operation.site:match(":%d+$") or ""
   return {
     html.text({
@@ -118,7 +120,9 @@ end
 return function(job, recorder)
   local boxes, byId = layOut(job.stages)
   local svg, width, height = { class = "graph" }, 0, 0
-  for _, box in ipairs(boxes) do width, height = math.max(width, box.x + BOX_WIDTH), math.max(height, box.y + box.height) end
+  for _, box in ipairs(boxes) do
+    width, height = math.max(width, box.x + BOX_WIDTH), math.max(height, box.y + box.height)
+  end
   for _, box in ipairs(boxes) do
     for _, id in ipairs(box.stage.parents) do svg[#svg + 1] = byId[id] and edge(byId[id], box, height + 7) or false end
     svg[#svg + 1] = drawBox(box, recorder)

@@ -7,6 +7,7 @@ local style = require("sparkl.shell.report.style")
 local text = require("sparkl.text")
 
 local OPEN_ACTIONS = 3 -- the slowest few are drawn unfolded
+local POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 local NOTHING = html.span({ class = "dim", "–" })
 
 ---@param recorder sparkl.shell.Recorder
@@ -28,10 +29,11 @@ local function tile(value, caption) return html.div({ html.b({ value }), html.sp
 local function summary(recorder)
   local settings, calls = recorder.settings, total(recorder, "functionRecords")
   local seconds = recorder.interactive and recorder.jobSeconds or recorder.seconds
+  local status = recorder.failure and "failed" or "succeeded"
   return {
     html.header({
       html.h1({ text.cut(text.printable(recorder.title), 200) }),
-      html.span({ class = recorder.failure and "status failed" or "status", recorder.failure and "failed" or "succeeded" }),
+      html.span({ class = "status " .. status, status }),
     }),
     html.p({
       class = "dim",
@@ -128,10 +130,12 @@ local function actions(recorder)
   local leastOpen, sections = slowest[math.min(OPEN_ACTIONS, #slowest)].seconds, {}
   for i, action in ipairs(recorder.actions) do
     local job = action.shown
-    local runs = action.runs > 1 and (" in %d runs; this is the %s"):format(action.runs, job.error and "failed one" or "slowest")
+    local runs = action.runs > 1
+      and (" in %d runs, of which this %s"):format(action.runs, job.error and "one" or "is the slowest")
+    local outcome = job.error and flagged(" failed", true)
     sections[i] = html.details({
       open = (job.error or action.seconds >= leastOpen) and "",
-      html.summary({ labels.operation(job), " ", text.duration(action.seconds), runs, job.error and flagged(" failed", true) }),
+      html.summary({ labels.operation(job), " ", text.duration(action.seconds), runs, outcome }),
       job.error and job.error ~= recorder.failure and html.pre({ job.error }) or false,
       graph(job, recorder),
     })
@@ -178,7 +182,7 @@ end
 return function(recorder)
   local head = html.head({
     html.meta({ charset = "utf-8" }),
-    html.meta({ ["http-equiv"] = "Content-Security-Policy", content = "default-src 'none'; style-src 'unsafe-inline'" }),
+    html.meta({ ["http-equiv"] = "Content-Security-Policy", content = POLICY }),
     html.meta({ name = "viewport", content = "width=device-width, initial-scale=1" }),
     html.title({ "sparkl: ", recorder.title }),
     html.style({ html.trusted(style) }),

@@ -108,7 +108,7 @@ end
 ---@param command sparkl.shell.Command
 ---@return string? problem
 local function checkPath(command)
-  if command.report:find("%.lua$") then return ("--report would overwrite %s; name an .html file"):format(command.report) end
+  if command.report:find("%.lua$") then return "--report would overwrite the script " .. command.report end
   local file, problem = io.open(command.report, "a")
   if not file then return "cannot write the report: " .. problem end
   file:close()
@@ -116,9 +116,10 @@ end
 
 ---@param host sparkl.shell.Host
 ---@param command sparkl.shell.Command
+---@param sc sparkl.Context
 ---@return sparkl.shell.Recorder? recorder
 ---@return string? problem
-function Recorder.open(host, command)
+function Recorder.open(host, command, sc)
   local problem = checkPath(command)
   if problem then return nil, problem end
   local self = setmetatable({

@@ -3,7 +3,8 @@ return [[
 :root { color-scheme: light dark;
   --ink: #1d2330; --dim: #667085; --rule: #e2e6ec; --page: #f5f6f8; --card: #fff; --warn: #a34e00; --bad: #c62828; }
 @media (prefers-color-scheme: dark) { :root {
-  --ink: #e6e9ef; --dim: #98a2b3; --rule: #323947; --page: #13161c; --card: #1c2029; --warn: #f5b05c; --bad: #f2706c; } }
+  --ink: #e6e9ef; --dim: #98a2b3; --rule: #323947; --page: #13161c; --card: #1c2029; --warn: #f5b05c; --bad: #f2706c;
+} }
 .c0 { --stage: #3573c9; } .c1 { --stage: #d9731a; } .c2 { --stage: #22916b; } .c3 { --stage: #8b5cc7; }
 .c4 { --stage: #c2528b; } .c5 { --stage: #1b8fa6; } .c6 { --stage: #96820f; } .c7 { --stage: #8a6a55; }
 .skipped { --stage: #8a93a3; opacity: .6; }
