@@ -38,6 +38,28 @@ static inline void record_push(lua_State *L, Value value) {
 /* Pushes the list {key, value}. */
 void record_push_pair(lua_State *L, Value key, Value value);
 
+/* Reads nil, null, a boolean, a number or a string that can be stored, and leaves `value` as it is for
+ * anything else. Never raises. */
+static inline bool record_scalar(lua_State *L, int index, Value *value) {
+    int type = lua_type(L, index);
+    if (type == LUA_TSTRING) {
+        size_t size;
+        const char *bytes = lua_tolstring(L, index, &size);
+        if (UNLIKELY(size > VALUE_SIZE_LIMIT)) return false;
+        *value = value_string(bytes, size);
+    } else if (type == LUA_TNUMBER) {
+        *value = lua_isinteger(L, index) ? value_integer(lua_tointeger(L, index))
+                                         : value_float(lua_tonumber(L, index));
+    } else if (type == LUA_TBOOLEAN) {
+        *value = value_boolean(lua_toboolean(L, index));
+    } else if (type <= LUA_TNIL || (type == LUA_TLIGHTUSERDATA && record_is_null(L, index))) {
+        *value = (Value){.kind = type <= LUA_TNIL ? VALUE_NIL : VALUE_NULL};
+    } else {
+        return false;
+    }
+    return true;
+}
+
 /* These three take nil as VALUE_NIL. What cannot be stored raises an error with the path to it, which starts
  * with `name`, such as "record". */
 

@@ -12,6 +12,9 @@
 /* The chunk names of sparkl's own Lua files start with this. Tracebacks leave them out. */
 #define LIBRARY_CHUNK_PREFIX "@sparkl/"
 
+/* Whether a chunk name, as in lua_Debug.source, is that of one of those files. */
+bool state_is_library_chunk(const char *source);
+
 /* Pushes the `sparkl` table, with class, null, task, json and the helpers, and makes it
  * package.loaded.sparkl. From here on `require` remembers each module as it was when loaded. A second call
  * pushes the same table.
@@ -23,6 +26,10 @@ void state_open(lua_State *L, bool borrowed);
 void state_seal(lua_State *L);
 /* Seeds math.random outside tasks. Never raises. */
 void state_seed(lua_State *L, uint64_t seed);
+
+/* What state_open and state_seal are to a worker, which remembers no modules. */
+void state_open_worker(lua_State *L);
+void state_name_library(lua_State *L);
 
 /* The name that the value at `index` had when the state was sealed, such as "tonumber", "string.gsub", "math"
  * or "sparkl.json.decode"; NULL if it is no part of the standard library or of `sparkl`. Never raises. */

@@ -1,0 +1,184 @@
+/* Accumulators on the driver. tally.c has their other half. */
+#include "worker/accumulator.h"
+
+#include "record/table.h"
+#include "worker/pack.h"
+#include "worker/records.h"
+#include "worker/stack.h"
+#include "worker/tally.h"
+
+/* User values, after ACCUMULATOR_MERGE. Values are kept encoded, so that no merge function can change them.
+ */
+enum {
+    TERMS = ACCUMULATOR_MERGE + 1, /* the zero, and then all that was added, in order of arrival */
+    ENTRIES,                       /* a step and partition -> {its position in TERMS, its progress} */
+    TOTAL,                         /* the merge of the first Ledger.merged terms */
+    USER_VALUES = TOTAL
+};
+
+typedef struct Ledger {
+    Accumulator accumulator;
+    lua_Integer merged;
+    bool ends_with_own; /* the last term is the sum of what the driver has added since the one before */
+    bool is_broken;     /* memory ran out while it was taking a note */
+    Buffer scratch;
+} Ledger;
+
+static const char accumulators_key = 0; /* id -> accumulator, weak; and at 0, the latest id */
+
+static int ledger_destroy(lua_State *L) {
+    buffer_destroy(&((Ledger *)luaL_checkudata(L, 1, ACCUMULATOR_TYPE))->scratch);
+    return 0;
+}
+
+static void push_encoded(lua_State *L, Ledger *ledger, Value value) {
+    buffer_clear(&ledger->scratch);
+    value_append(&ledger->scratch, value);
+    if (ledger->scratch.failed) raise_no_memory(L);
+    lua_pushlstring(L, ledger->scratch.bytes, ledger->scratch.size);
+}
+
+/* Replaces the string on top of the stack with the value that it encodes. */
+static void decode_top(lua_State *L) {
+    record_push(L, value_in(stack_slice(L, -1)));
+    lua_remove(L, -2);
+}
+
+static void encode_top(lua_State *L, Ledger *ledger) {
+    push_encoded(L, ledger, record_view(L, -1, "an accumulator's value"));
+    lua_remove(L, -2);
+}
+
+/* A method's stack. */
+enum { SELF = 1, ARGUMENT, MERGE, TERM_LIST };
+
+static Ledger *enter_method(lua_State *L) {
+    Ledger *ledger = luaL_checkudata(L, SELF, ACCUMULATOR_TYPE);
+    lua_settop(L, ARGUMENT);
+    lua_getiuservalue(L, SELF, ACCUMULATOR_MERGE);
+    lua_getiuservalue(L, SELF, TERMS);
+    return ledger;
+}
+
+static int accumulator_add(lua_State *L) {
+    Ledger *ledger = enter_method(L);
+    lua_Integer count = (lua_Integer)lua_rawlen(L, TERM_LIST);
+    lua_pushvalue(L, ARGUMENT);
+    tally_check_addend(L, MERGE);
+    if (ledger->ends_with_own && lua_isnil(L, MERGE) && ledger->merged < count) {
+        lua_rawgeti(L, TERM_LIST, count--);
+        decode_top(L);
+        tally_merge(L, MERGE);
+    }
+    encode_top(L, ledger);
+    lua_rawseti(L, TERM_LIST, count + 1);
+    ledger->ends_with_own = true;
+    return 0;
+}
+
+static int accumulator_value(lua_State *L) {
+    Ledger *ledger = enter_method(L);
+    if (ledger->is_broken) return luaL_error(L, "the accumulator lost an update when memory ran out");
+    lua_Integer count = (lua_Integer)lua_rawlen(L, TERM_LIST);
+    if (ledger->merged)
+        lua_getiuservalue(L, SELF, TOTAL);
+    else
+        lua_rawgeti(L, TERM_LIST, 1);
+    decode_top(L);
+    for (lua_Integer at = ledger->merged ? ledger->merged + 1 : 2; at <= count; at++) {
+        lua_rawgeti(L, TERM_LIST, at);
+        decode_top(L);
+        tally_merge(L, MERGE);
+    }
+    lua_pushvalue(L, -1);
+    encode_top(L, ledger);
+    lua_setiuservalue(L, SELF, TOTAL);
+    ledger->merged = count;
+    return 1;
+}
+
+static uint32_t enrol(lua_State *L, int accumulator) {
+    registry_push_table(L, &accumulators_key, "v");
+    lua_rawgeti(L, -1, 0);
+    lua_Integer id = lua_tointeger(L, -1) + 1;
+    lua_pushinteger(L, id);
+    lua_rawseti(L, -3, 0);
+    lua_pushvalue(L, accumulator);
+    lua_rawseti(L, -3, id);
+    lua_pop(L, 2);
+    return (uint32_t)id;
+}
+
+void accumulator_push(lua_State *L, int zero, int merge) {
+    static const luaL_Reg methods[] = {{"add", accumulator_add}, {"value", accumulator_value}, {NULL, NULL}};
+    if (lua_isnil(L, zero) || (!merge && lua_type(L, zero) != LUA_TNUMBER))
+        raise_plain(L, "an accumulator starts with a number, or with any other value and a merge function");
+    Ledger *ledger = userdata_push(L, sizeof *ledger, USER_VALUES, ACCUMULATOR_TYPE, ledger_destroy);
+    int self = lua_gettop(L);
+    lua_getmetatable(L, self);
+    luaL_newlib(L, methods);
+    lua_setfield(L, -2, "__index");
+    if (merge)
+        lua_pushvalue(L, merge);
+    else
+        lua_pushnil(L);
+    lua_setiuservalue(L, self, ACCUMULATOR_MERGE);
+    lua_newtable(L);
+    lua_pushvalue(L, zero);
+    encode_top(L, ledger);
+    lua_rawseti(L, -2, 1);
+    lua_setiuservalue(L, self, TERMS);
+    lua_newtable(L);
+    lua_setiuservalue(L, self, ENTRIES);
+    ledger->accumulator.id = enrol(L, self);
+    lua_settop(L, self);
+}
+
+typedef struct Update {
+    Value note, sum;
+} Update;
+
+/* Its arguments are the accumulator and the Update. */
+static int enter_update(lua_State *L) {
+    enum { TERM_TABLE = 3, ENTRY_TABLE, KEY, ENTRY };
+    Ledger *ledger = lua_touserdata(L, SELF);
+    const Update *update = lua_touserdata(L, ARGUMENT);
+    int64_t key[] = {field_integer(update->note, "step", 0), field_integer(update->note, "operation", 0),
+                     field_integer(update->note, "partition", 0),
+                     field_integer(update->note, "completion", 0)};
+    int64_t entry[] = {0, field_integer(update->note, "progress", 0)};
+    lua_getiuservalue(L, SELF, TERMS);
+    lua_getiuservalue(L, SELF, ENTRIES);
+    lua_pushlstring(L, (const char *)key, sizeof key);
+    if (table_get(L, ENTRY_TABLE, KEY) == LUA_TNIL) {
+        entry[0] = (int64_t)lua_rawlen(L, TERM_TABLE) + 1;
+        ledger->ends_with_own = false;
+    } else {
+        const char *former = lua_tostring(L, ENTRY);
+        if ((int64_t)load_u64(former + sizeof *entry) >= entry[1]) return 0;
+        entry[0] = (int64_t)load_u64(former);
+        if (entry[0] <= ledger->merged) ledger->merged = 0;
+    }
+    push_encoded(L, ledger, update->sum);
+    lua_rawseti(L, TERM_TABLE, entry[0]);
+    lua_pushlstring(L, (const char *)entry, sizeof entry);
+    table_set(L, ENTRY_TABLE, KEY, -1);
+    return 0;
+}
+
+void accumulators_take_note(lua_State *L, Value note) {
+    if (!value_is_text(table_field(note, "note"), ACCUMULATED_NOTE)) return;
+    int top = lua_gettop(L);
+    bool any = lua_rawgetp(L, LUA_REGISTRYINDEX, &accumulators_key) == LUA_TTABLE;
+    Update update = {.note = note};
+    TableCursor sums = table_cursor(table_field(note, "sums"));
+    for (Value id; any && table_next(&sums, &id, &update.sum); lua_settop(L, top + 1)) {
+        if (update.sum.kind == VALUE_NIL || id.kind != VALUE_INTEGER) continue;
+        if (lua_rawgeti(L, top + 1, id.integer) != LUA_TUSERDATA) continue;
+        lua_pushcfunction(L, enter_update);
+        lua_pushvalue(L, top + 2);
+        lua_pushlightuserdata(L, &update);
+        if (lua_pcall(L, 2, 0, 0) != LUA_OK) ((Ledger *)lua_touserdata(L, top + 2))->is_broken = true;
+    }
+    lua_settop(L, top);
+}

@@ -1,0 +1,235 @@
+#include "worker/chain.h"
+
+#include <lauxlib.h>
+#include <stdlib.h>
+
+static const StreamOps chain_ops;
+
+bool stream_is_chain(const Stream *stream) {
+    return stream->ops == &chain_ops;
+}
+
+bool feed_refill(Chain *chain, Feed *feed, Error *error) {
+    feed->before += feed->batch.count;
+    feed->position = 0;
+    feed->stream->hints.takes_progression = true;
+    feed->stream->hints.wants_few = chain->stream.hints.wants_few;
+    if (stream_is_chain(feed->stream)) ((Chain *)feed->stream)->by_reference = true;
+    bool succeeded = stream_next(feed->stream, &feed->batch, error);
+    if (!succeeded) feed->batch.count = 0;
+    feed->ended = feed->batch.count == 0;
+    return succeeded;
+}
+
+void feed_locate_latest(const Feed *feed, Buffer *place) {
+    if (feed->position) stream_locate(feed->stream, feed->position - 1, place);
+}
+
+void chain_add_span(Chain *chain, size_t first, uint64_t from, uint64_t to) {
+    Span span = {first, from, to};
+    buffer_append(&chain->spans, &span, sizeof span);
+}
+
+static size_t output_count(const Chain *chain) {
+    return chain->out.count + chain->counted;
+}
+
+static bool ends_with_reference(const Batch *batch) {
+    size_t last = batch->count - 1;
+    return (batch->values && batch->values[last].kind == VALUE_REFERENCE) ||
+           (batch->keys && batch->keys[last].kind == VALUE_REFERENCE);
+}
+
+/* Offers the rest of the batch to compiled code, and returns whether the output may now view the batch. */
+static bool offer(Chain *chain, Feed *feed) {
+    Batch in = feed->batch;
+    in.count -= ends_with_reference(&in);
+    size_t from = feed->position, first = chain->out.count;
+    if (!chain->fast || from >= in.count || chain->limit < BATCH_RECORDS) {
+        chain->to_interpret = feed->batch.count - from;
+        return false;
+    }
+    bool only_counts = chain->stream.hints.only_counts;
+    chain->to_interpret = fast_chain_run(chain->fast, &in, &feed->position, &chain->out, only_counts);
+    chain->stream.task->metrics.function_records += feed->position - from;
+    if (only_counts) {
+        chain->counted += chain->out.count;
+        batch_builder_reset(&chain->out);
+    }
+    if (chain->out.count > first)
+        chain_add_span(chain, first, feed->before + from, feed->before + feed->position);
+    chain->is_full = batch_builder_is_full(&chain->out);
+    if (feed->position == from && !chain->is_full) chain->to_interpret = size_max(chain->to_interpret, 1);
+    return chain->out.count > first;
+}
+
+static bool finish(Chain *chain, Error *error) {
+    chain->ended = true;
+    fast_chain_close(chain->fast); /* which brings Lua's tables up to date */
+    chain->fast = NULL;
+    return interpreter_finish(chain, true, error);
+}
+
+static bool fill_from_records(Chain *chain, Error *error) {
+    Feed *feed = chain->feeds;
+    /* Output is located through the input's batch, so a batch ends with that one; but a chain that passes
+     * tables gives them one to a batch. */
+    bool views_input = false;
+    while (!chain->is_full) {
+        bool used_up = feed->position == feed->batch.count;
+        if (chain->depth || (chain->to_interpret && !used_up)) {
+            if (!interpreter_run(chain, error)) return false;
+        } else if (!used_up) {
+            if (!live_steps_activate(&chain->live, chain->worker, error)) return false;
+            views_input |= offer(chain, feed);
+        } else if (feed->ended) {
+            return finish(chain, error);
+        } else if (output_count(chain) && (views_input || !ends_with_reference(&feed->batch))) {
+            break;
+        } else {
+            chain->to_interpret = 0;
+            if (!feed_refill(chain, feed, error)) return false;
+        }
+    }
+    return true;
+}
+
+static bool fill_from_partition(Chain *chain, Error *error) {
+    return interpreter_run(chain, error) && (chain->depth || output_count(chain) || finish(chain, error));
+}
+
+/* A consumer that stops before the record that failed must not see the failure. */
+static bool hold_failure(Chain *chain, const Error *error) {
+    if (!output_count(chain) || error->code != ERROR_FUNCTION || chain->worker->is_doomed) return false;
+    chain->failure = malloc(sizeof *error);
+    if (chain->failure) *chain->failure = *error;
+    return chain->failure != NULL;
+}
+
+static bool chain_next(Stream *stream, Batch *batch, Error *error) {
+    Chain *chain = (Chain *)stream;
+    if (chain->failure) *error = *chain->failure;
+    if (chain->failure || !worker_check_stack(chain->worker, error)) return false;
+    if (chain->ended) return true;
+    batch_builder_reset(&chain->out);
+    buffer_clear(&chain->spans);
+    chain->counted = 0;
+    chain->is_full = false;
+    chain->limit = stream->hints.wants_few ? size_min(chain->emitted / 2 + 1, BATCH_RECORDS) : BATCH_RECORDS;
+    bool filled = (chain->is_partition ? fill_from_partition : fill_from_records)(chain, error);
+    if (!filled && !hold_failure(chain, error)) return false;
+    *batch = stream->hints.only_counts ? (Batch){.count = chain->counted} : batch_builder_batch(&chain->out);
+    chain->emitted += batch->count;
+    return true;
+}
+
+/* Which record of the batch in [from, to) gave the nth output of compiled code, which keeps no account of
+ * that: it is run again, a record at a time. Returns `to` if that gives another number of outputs. */
+static size_t find_source(Chain *chain, size_t from, size_t to, size_t nth, size_t outputs) {
+    BatchBuilder scratch = {.pairs = chain->stream.pairs};
+    Batch in = chain->feeds->batch;
+    size_t found = to, seen = 0, position = from;
+    for (in.count = from + 1; in.count <= to; in.count++) {
+        batch_builder_reset(&scratch);
+        fast_chain_run(chain->fast, &in, &position, &scratch, false);
+        if (position != in.count) break;
+        if (seen <= nth && nth < seen + scratch.count) found = position - 1;
+        seen += scratch.count;
+    }
+    batch_builder_destroy(&scratch);
+    return seen == outputs ? found : to;
+}
+
+static bool keeps_positions(const Chain *chain) {
+    for (size_t i = 0; i < chain->live.count; i++) {
+        StepOp op = chain->live.steps[i].op;
+        if (op == STEP_FILTER || op == STEP_FILTER_MAP || op == STEP_FLAT_MAP || op == STEP_FLAT_MAP_VALUES)
+            return false;
+    }
+    return true;
+}
+
+static void chain_locate(Stream *stream, size_t index, Buffer *place) {
+    Chain *chain = (Chain *)stream;
+    const Span *spans = (const Span *)chain->spans.bytes;
+    size_t count = chain->spans.size / sizeof *spans, end = chain->out.count;
+    while (count && spans[count - 1].first > index) end = spans[--count].first;
+    if (!count || chain->spans.failed) return;
+    const Feed *feed = chain->feeds;
+    Span span = spans[count - 1];
+    if (span.from < feed->before || span.from == span.to) return;
+    size_t from = span.from - feed->before, to = span.to - feed->before, nth = index - span.first;
+    if (to - from > 1)
+        from = keeps_positions(chain) ? from + nth : find_source(chain, from, to, nth, end - span.first);
+    if (from < to) stream_locate(feed->stream, from, place);
+}
+
+/* Frees the chain, and returns its first input, unclosed. */
+static Stream *chain_delete(Chain *chain) {
+    Error error;
+    fast_chain_close(chain->fast);
+    if (!chain->ended && !interpreter_finish(chain, false, &error)) worker_fail_task(chain->worker, &error);
+    for (size_t i = 0; i < chain->feed_count; i++) {
+        if (chain->feeds[i].handle) *chain->feeds[i].handle = NULL;
+        if (i) stream_close(chain->feeds[i].stream);
+    }
+    int references[] = {chain->anchors, chain->references[0], chain->references[1]};
+    for (size_t i = 0; i < COUNT_OF(references); i++)
+        if (references[i] != LUA_NOREF) luaL_unref(chain->worker->L, LUA_REGISTRYINDEX, references[i]);
+    live_steps_close(&chain->live, chain->worker);
+    batch_builder_destroy(&chain->out);
+    buffer_destroy(&chain->spans);
+    Stream *input = chain->feed_count ? chain->feeds[0].stream : NULL;
+    free(chain->expansions);
+    free(chain->failure);
+    free(chain);
+    return input;
+}
+
+static void chain_close(Stream *stream) {
+    while (stream && stream_is_chain(stream)) stream = chain_delete((Chain *)stream);
+    stream_close(stream);
+}
+
+static const StreamOps chain_ops = {.next = chain_next, .close = chain_close, .locate = chain_locate};
+
+static Chain *chain_new(Worker *worker, const Step *steps, size_t count, Stream **inputs, size_t input_count,
+                        Task *task, Error *error) {
+    Chain *chain = stream_new(sizeof *chain + input_count * sizeof(Feed), &chain_ops, task, false, error);
+    if (!chain) {
+        for (size_t i = 0; i < input_count; i++) stream_close(inputs[i]);
+        return NULL;
+    }
+    chain->worker = worker;
+    chain->anchors = chain->references[0] = chain->references[1] = LUA_NOREF;
+    chain->feeds = (Feed *)(chain + 1);
+    chain->feed_count = input_count;
+    for (size_t i = 0; i < input_count; i++) chain->feeds[i].stream = inputs[i];
+    if (!worker_join(worker, task, error) || !live_steps_open(&chain->live, worker, steps, count, error)) {
+        chain_close(&chain->stream);
+        return NULL;
+    }
+    chain->stream.pairs = chain->out.pairs = chain->live.steps[chain->live.count - 1].pairs_out;
+    return chain;
+}
+
+Stream *chain_open(Worker *worker, const Step *steps, size_t *count, Stream *input, Error *error) {
+    Chain *chain = chain_new(worker, steps, *count, &input, 1, input->task, error);
+    if (!chain) return NULL;
+    *count = chain->live.count;
+    if (!live_steps_activate(&chain->live, worker, error)) {
+        chain_close(&chain->stream);
+        return NULL;
+    }
+    chain->fast = fast_chain_open(worker->host->jit, worker->L, chain->live.steps, *count, input->task);
+    return &chain->stream;
+}
+
+Stream *chain_open_partition(Worker *worker, const Step *step, Value argument, Stream **inputs, size_t count,
+                             Task *task, Error *error) {
+    Chain *chain = chain_new(worker, step, 1, inputs, count, task, error);
+    if (!chain) return NULL;
+    chain->is_partition = true;
+    chain->argument = argument;
+    return &chain->stream;
+}

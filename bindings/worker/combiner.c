@@ -1,0 +1,338 @@
+#include "worker/combiner.h"
+
+#include <stdlib.h>
+
+#include "worker/copies.h"
+#include "worker/records.h"
+#include "worker/results.h"
+#include "worker/stack.h"
+#include "worker/tally.h"
+
+#define FIRST_WEIGHING 256 /* folds */
+#define WEIGHED_DEPTH 16
+/* A worker's heap is smaller than its task's budget, and needs room for garbage. */
+#define HEAP_HEADROOM 3
+
+/* A scalar state is itself. A string or table is STATE_LUA: `integer` is its position in the table `states`.
+ */
+typedef struct LuaCombiner {
+    Combiner combiner;
+    Worker *worker;
+    Task *task;
+    LiveSteps live;
+    FastCombiner *fast;
+    Buffer zero;
+    int states;                      /* a registry reference, or LUA_NOREF */
+    lua_Integer state_count, vacant; /* a vacant position holds the next one */
+    Arena scratch;
+    uint64_t added;
+
+    /* The states are weighed after ever more folds, and taken to grow evenly in between. Unlike the size of
+     * the heap, that is the same on every run, and so are the spills. */
+    uint64_t folds, weighed_at;
+    size_t weight;
+    double growth; /* in bytes for each fold */
+} LuaCombiner;
+
+typedef struct Fold {
+    Activity activity;
+    LuaCombiner *self;
+    Value *const *states;
+    const Batch *in;
+    Stream *source;
+    size_t position, end;
+    bool merging;
+    Value *exported;
+    Arena *arena;
+} Fold;
+
+enum { FOLD = 1, STATES, RESULT };
+
+static Fold *enter(lua_State *L) {
+    Fold *fold = lua_touserdata(L, FOLD);
+    LuaCombiner *self = fold->self;
+    self->worker->step = self->live.steps;
+    if (self->states == LUA_NOREF) {
+        lua_newtable(L);
+        self->states = luaL_ref(L, LUA_REGISTRYINDEX);
+    }
+    lua_rawgeti(L, LUA_REGISTRYINDEX, self->states);
+    live_steps_activate_in_call(&self->live, L);
+    return fold;
+}
+
+static Value input_value(const Batch *in, size_t index) {
+    return in->values ? in->values[index]
+                      : value_integer((int64_t)((uint64_t)in->first + index * (uint64_t)in->step));
+}
+
+static void describe_input(Activity *activity, lua_State *L) {
+    const Fold *fold = (const Fold *)activity;
+    if (fold->position == fold->end) return;
+    record_push(L, input_value(fold->in, fold->position));
+    const char *value = record_describe(L, -1);
+    if (!fold->in->keys) return;
+    record_push(L, fold->in->keys[fold->position]);
+    lua_pushfstring(L, "%s, %s", record_describe(L, -1), value);
+}
+
+static void locate_input(Activity *activity, Buffer *place) {
+    const Fold *fold = (const Fold *)activity;
+    if (fold->position < fold->end) stream_locate(fold->source, fold->position, place);
+}
+
+/* Roughly what Lua allocates for the value. */
+static size_t weigh(lua_State *L, int index, int depth, size_t *allowance) {
+    const size_t string_header = 32, table_header = 64, item = 24, field = 48;
+    int type = lua_type(L, index);
+    if (type == LUA_TSTRING) return string_header + lua_rawlen(L, index);
+    if (type != LUA_TTABLE || depth == WEIGHED_DEPTH || !lua_checkstack(L, 4)) return 0;
+    size_t weight = table_header;
+    int key = lua_gettop(L) + 1;
+    for (lua_pushnil(L); *allowance && lua_next(L, index); lua_settop(L, key)) {
+        --*allowance;
+        weight += lua_isinteger(L, key) ? item : field + weigh(L, key, depth + 1, allowance) / 2;
+        weight += weigh(L, key + 1, depth + 1, allowance);
+    }
+    lua_settop(L, key - 1);
+    return weight;
+}
+
+static void weigh_states(lua_State *L, LuaCombiner *self) {
+    if (self->folds < FIRST_WEIGHING || self->folds < 2 * self->weighed_at) return;
+    /* Tables that are shared or cyclic could make the walk longer than the heap. */
+    size_t allowance = self->worker->heap.used / sizeof(Value);
+    size_t weight = weigh(L, STATES, 0, &allowance);
+    self->growth =
+        (double)(size_max(weight, self->weight) - self->weight) / (double)(self->folds - self->weighed_at);
+    self->weight = weight;
+    self->weighed_at = self->folds;
+}
+
+static void vacate(lua_State *L, LuaCombiner *self, lua_Integer position) {
+    lua_pushinteger(L, self->vacant);
+    lua_rawseti(L, STATES, position);
+    self->vacant = position;
+}
+
+static lua_Integer occupy(lua_State *L, LuaCombiner *self) {
+    lua_Integer position = self->vacant;
+    if (!position) return ++self->state_count;
+    lua_rawgeti(L, STATES, position);
+    self->vacant = lua_tointeger(L, -1);
+    lua_pop(L, 1);
+    return position;
+}
+
+/* Whether the value reaches no table twice, so that a copy of it behaves as it does. `seen` is a set. */
+static bool is_tree(lua_State *L, int index, int seen, int depth) {
+    if (!lua_istable(L, index)) return lua_type(L, index) < LUA_TTABLE && !lua_islightuserdata(L, index);
+    if (depth == WEIGHED_DEPTH || table_has(L, seen, index)) return false;
+    luaL_checkstack(L, 8, NULL);
+    table_set(L, seen, index, index);
+    int key = lua_gettop(L) + 1;
+    bool tree = !lua_getmetatable(L, index);
+    for (lua_pushnil(L); tree && lua_next(L, index); lua_settop(L, key))
+        tree = !lua_istable(L, key) && is_tree(L, key, seen, depth) && is_tree(L, key + 1, seen, depth + 1);
+    lua_settop(L, key - 1);
+    return tree;
+}
+
+static bool hand_to_compiled_code(lua_State *L, const Fold *fold, Value *state) {
+    LuaCombiner *self = fold->self;
+    if (!self->fast || !fast_combiner_is_active(self->fast, fold->merging)) return false;
+    lua_newtable(L);
+    bool tree = is_tree(L, RESULT, RESULT + 1, 0);
+    lua_settop(L, RESULT);
+    if (!tree) return false;
+    arena_reset(&self->scratch);
+    return fast_combiner_adopt(self->fast, record_keep(L, RESULT, "state", &self->scratch), state);
+}
+
+/* Makes the value at RESULT the state, and pops it. */
+static inline void store_state(lua_State *L, const Fold *fold, Value *state) {
+    LuaCombiner *self = fold->self;
+    lua_Integer position = state->kind == STATE_LUA ? state->integer : 0;
+    Value scalar;
+    if (record_scalar(L, RESULT, &scalar) && scalar.kind != VALUE_STRING) {
+        *state = scalar;
+    } else if (!hand_to_compiled_code(L, fold, state)) {
+        if (!position) position = occupy(L, self);
+        lua_rawseti(L, STATES, position);
+        *state = (Value){.kind = STATE_LUA, .integer = position};
+        self->folds++;
+        return;
+    }
+    if (position) vacate(L, self, position);
+    lua_settop(L, STATES);
+}
+
+static Value export_native(lua_State *L, LuaCombiner *self, Value state, Arena *arena) {
+    Error error;
+    Value value;
+    if (!fast_combiner_export(self->fast, state, &value, arena, &error)) raise_plain(L, "%s", error.message);
+    return value;
+}
+
+static inline void push_state(lua_State *L, LuaCombiner *self, Value state) {
+    if (state.kind == STATE_LUA) {
+        lua_rawgeti(L, STATES, state.integer);
+    } else if (state.kind == STATE_NATIVE) {
+        arena_reset(&self->scratch);
+        record_push(L, export_native(L, self, state, &self->scratch));
+    } else {
+        record_push(L, state);
+    }
+}
+
+static inline void fold_one(lua_State *L, const Fold *fold, Value *state, Value value) {
+    LuaCombiner *self = fold->self;
+    const LiveStep *step = self->live.steps;
+    bool is_first = state->kind == VALUE_NIL;
+    int slot = fold->merging && step->slots[SLOT_MERGE] != LUA_NOREF ? SLOT_MERGE : SLOT_FUNCTION;
+    if (is_first && !fold->merging && step->slots[SLOT_CREATE] != LUA_NOREF) {
+        slot = SLOT_CREATE;
+    } else if (is_first && (fold->merging || !self->zero.size)) {
+        record_push(L, value);
+        store_state(L, fold, state);
+        return;
+    }
+    self->worker->merging = fold->merging || (slot == SLOT_FUNCTION && step->run->code.header.add_merges);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, step->slots[slot]);
+    if (slot != SLOT_CREATE) push_state(L, self, is_first ? value_in(buffer_slice(&self->zero)) : *state);
+    record_push(L, value);
+    lua_call(L, slot == SLOT_CREATE ? 1 : 2, LUA_MULTRET);
+    if (UNLIKELY(lua_isnoneornil(L, RESULT)))
+        raise_plain(L,
+                    "the function returned nil, but must return the combined value, even if it has changed a "
+                    "table in place");
+    results_take(L, step, RESULT, 1);
+    store_state(L, fold, state);
+}
+
+static int fold_stretch(lua_State *L) {
+    Fold *fold = enter(L);
+    for (; fold->position < fold->end; fold->position++)
+        fold_one(L, fold, fold->states[fold->position], input_value(fold->in, fold->position));
+    weigh_states(L, fold->self);
+    return 0;
+}
+
+static bool fold_batch(Fold *fold, Error *error) {
+    LuaCombiner *self = fold->self;
+    size_t count = fold->in->count;
+    self->task->metrics.function_records += count;
+    while (fold->position < count) {
+        if (!live_steps_activate(&self->live, self->worker, error)) return false;
+        size_t stretch =
+            fast_combiner_run(self->fast, fold->merging, fold->states, fold->in, &fold->position);
+        if (fold->position == count) break;
+        fold->end = fold->position + size_min(size_max(stretch, 1), count - fold->position);
+        if (!worker_call(self->worker, fold_stretch, &fold->activity, error)) return false;
+    }
+    return true;
+}
+
+static bool combiner_add(Combiner *combiner, Value *const *states, const Batch *records, Stream *source,
+                         Error *error) {
+    Fold fold = {{describe_input, locate_input}, (LuaCombiner *)combiner, states, records, .source = source};
+    fold.self->added += records->count;
+    if (fold_batch(&fold, error)) return true;
+    fold.self->added -= records->count - fold.position;
+    return false;
+}
+
+static bool combiner_merge(Combiner *combiner, Value *const *states, const Batch *partials, Error *error) {
+    Fold fold = {{describe_input, NULL}, (LuaCombiner *)combiner, states, partials, .merging = true};
+    return fold_batch(&fold, error);
+}
+
+static int export_states(lua_State *L) {
+    Fold *fold = enter(L);
+    for (; fold->position < fold->end; fold->position++, lua_settop(L, STATES)) {
+        Value state = *fold->states[fold->position], *value = &fold->exported[fold->position];
+        if (state.kind == STATE_LUA) {
+            lua_rawgeti(L, STATES, state.integer);
+            *value = record_keep(L, RESULT, "the combined value", fold->arena);
+        } else {
+            *value = state.kind == STATE_NATIVE ? export_native(L, fold->self, state, fold->arena) : state;
+        }
+    }
+    return 0;
+}
+
+static bool combiner_export(Combiner *combiner, Value *const *states, size_t count, Value *values,
+                            Arena *arena, Error *error) {
+    size_t scalars = 0;
+    for (; scalars < count && states[scalars]->kind < VALUE_KINDS; scalars++)
+        values[scalars] = *states[scalars];
+    Fold fold = {
+        .self = (LuaCombiner *)combiner, states, .position = scalars, count, .exported = values, arena};
+    return scalars == count || worker_call(fold.self->worker, export_states, &fold.activity, error);
+}
+
+static size_t combiner_memory(const Combiner *combiner) {
+    const LuaCombiner *self = (const LuaCombiner *)combiner;
+    size_t weight = self->weight + (size_t)(self->growth * (double)(self->folds - self->weighed_at));
+    return HEAP_HEADROOM * weight + fast_combiner_memory(self->fast);
+}
+
+static void forget_states(LuaCombiner *self) {
+    luaL_unref(self->worker->L, LUA_REGISTRYINDEX, self->states);
+    self->states = LUA_NOREF;
+    self->state_count = self->vacant = 0;
+    self->folds = self->weighed_at = self->weight = 0;
+    self->growth = 0;
+}
+
+static void combiner_reset(Combiner *combiner) {
+    LuaCombiner *self = (LuaCombiner *)combiner;
+    forget_states(self);
+    fast_combiner_reset(self->fast);
+}
+
+/* Of the passes over one partition, the one that added the most records is the complete one. */
+static int post_notes(lua_State *L) {
+    LuaCombiner *self = ((Fold *)lua_touserdata(L, FOLD))->self;
+    tallies_post(L, self->live.steps, (int64_t)self->added, 0);
+    return 0;
+}
+
+static void combiner_close(Combiner *combiner) {
+    LuaCombiner *self = (LuaCombiner *)combiner;
+    Error error;
+    fast_combiner_close(self->fast);
+    Fold fold = {.self = self};
+    if (self->live.count && self->live.steps->run->tallies &&
+        !worker_call(self->worker, post_notes, &fold.activity, &error))
+        worker_fail_task(self->worker, &error);
+    forget_states(self);
+    live_steps_close(&self->live, self->worker);
+    buffer_destroy(&self->zero);
+    arena_destroy(&self->scratch);
+    free(self);
+}
+
+static int encode_zero(lua_State *L) {
+    LuaCombiner *self = ((Fold *)lua_touserdata(L, FOLD))->self;
+    lua_rawgeti(L, LUA_REGISTRYINDEX, self->live.steps->slots[SLOT_ZERO]);
+    record_append(L, -1, "the zero value", &self->zero);
+    return 0;
+}
+
+Combiner *combiner_open(Worker *worker, const Step *step, Task *task, Error *error) {
+    static const CombinerOps ops = {combiner_add,    combiner_merge, combiner_export,
+                                    combiner_memory, combiner_reset, combiner_close};
+    LuaCombiner *self = worker_join(worker, task, error) ? memory_new(1, sizeof *self, error) : NULL;
+    if (!self) return NULL;
+    *self = (LuaCombiner){{&ops}, worker, task, .states = LUA_NOREF};
+    Fold fold = {.self = self};
+    if (!live_steps_open(&self->live, worker, step, 1, error) ||
+        (self->live.steps->slots[SLOT_ZERO] != LUA_NOREF &&
+         !worker_call(worker, encode_zero, &fold.activity, error))) {
+        combiner_close(&self->combiner);
+        return NULL;
+    }
+    self->fast = fast_combiner_open(worker->host->jit, worker->L, self->live.steps, task);
+    return &self->combiner;
+}

@@ -1,0 +1,323 @@
+#include "worker/inspect.h"
+
+#include "record/codec.h"
+#include "worker/stack.h"
+#include "worker/state.h"
+
+#define UPVALUE_LIMIT 256
+#define FOLLOWED_CALLS 64 /* functions that inspect_returns reads */
+
+static bool writes_register(Instruction i, int target) {
+    switch (i.op) {
+    case OP_LOADNIL: return i.a <= target && target <= i.a + i.b;
+    case OP_SELF: return target == i.a || target == i.a + 1;
+    case OP_TFORCALL: return target >= i.a + 4;
+    case OP_FORPREP:
+    case OP_FORLOOP: return i.a <= target && target <= i.a + 3;
+    case OP_CALL:
+    case OP_TAILCALL:
+    case OP_VARARG: return target >= i.a;
+    case OP_TESTSET:
+    case OP_CLOSURE: return target == i.a;
+    default: break;
+    }
+    bool stores_elsewhere = i.op == OP_SETUPVAL || (i.op >= OP_SETTABUP && i.op <= OP_SETFIELD) ||
+                            (i.op >= OP_MMBIN && i.op <= OP_MMBINK);
+    return i.op <= OP_CONCAT && !stores_elsewhere && target == i.a;
+}
+
+/* The latest instruction before `pc` that sets the register, or -1 if a jump may pass it by. */
+static int find_writer(const Prototype *prototype, int pc, int target) {
+    int writer = -1, skipped_until = 0;
+    for (int at = 0; at < pc; at++) {
+        Instruction i = prototype_instruction(prototype, at);
+        int landing = i.op == OP_JMP                              ? at + 1 + i.sj
+                      : i.op == OP_FORPREP || i.op == OP_TFORPREP ? at + 2 + i.bx
+                                                                  : 0;
+        if (writes_register(i, target)) writer = at < skipped_until ? -1 : at;
+        if (landing <= pc && landing > skipped_until) skipped_until = landing;
+    }
+    return writer;
+}
+
+/* The local variable that is in the register at `pc`, if any. */
+static const LocalScope *find_local(const Prototype *prototype, int pc, int target) {
+    for (int i = 0; i < prototype->local_count; i++) {
+        const LocalScope *local = &prototype->locals[i];
+        if (local->start <= pc && pc < local->end && target-- == 0) return local;
+    }
+    return NULL;
+}
+
+/* Whether the register surely holds a table that this call has made. */
+static bool holds_new_table(const Prototype *prototype, int pc, int target) {
+    const int longest = 2000; /* the search is quadratic */
+    if (prototype->code_count > longest || !prototype->lines) return false;
+    int writer = find_writer(prototype, pc, target);
+    if (writer < 0 || prototype_instruction(prototype, writer).op != OP_NEWTABLE) return false;
+    const LocalScope *local = find_local(prototype, pc, target);
+    for (int at = pc; local && at < local->end; at++)
+        if (writes_register(prototype_instruction(prototype, at), target)) return false;
+    return true;
+}
+
+/* The string that the instruction at `pc` loads into the register; its bytes are NULL if it does not. */
+static Slice loaded_string(const Prototype *prototype, int pc, int target) {
+    Instruction i = prototype_instruction(prototype, pc);
+    if ((i.op != OP_LOADK && i.op != OP_LOADKX) || i.a != target) return (Slice){0};
+    Value constant =
+        prototype->constants[i.op == OP_LOADK ? i.bx : prototype_instruction(prototype, pc + 1).ax];
+    return constant.kind == VALUE_STRING ? value_slice(constant) : (Slice){0};
+}
+
+typedef enum Origin { ORIGIN_LOCAL, ORIGIN_CAPTURED, ORIGIN_GLOBALS } Origin;
+
+typedef struct Scan {
+    const Prototype *prototype;
+    uint8_t origins[UPVALUE_LIMIT]; /* of its upvalues, as the outermost function sees them */
+    MentionVisitor visit;
+    void *data;
+} Scan;
+
+static void mention(const Scan *scan, int pc, MentionKind kind, Slice name) {
+    scan->visit(scan->data, (Mention){kind, name, scan->prototype->lines ? scan->prototype->lines[pc] : 0});
+}
+
+/* The instruction at `pc` reads the global into the register. */
+static void mention_read(const Scan *scan, int pc, int target, Slice name) {
+    mention(scan, pc, MENTION_GLOBAL, name);
+    if (!slice_equal(name, slice_of("require"))) return;
+    Slice module = loaded_string(scan->prototype, pc + 1, target + 1);
+    Opcode after = module.bytes ? prototype_instruction(scan->prototype, pc + 2).op : OP_MOVE;
+    mention(scan, pc, after == OP_CALL || after == OP_TAILCALL ? MENTION_MODULE : MENTION_ANY_MODULE, module);
+}
+
+/* A global with a long name, or past 255 constants, is reached through registers. */
+static void scan_loaded_globals(const Scan *scan, int pc, Instruction load) {
+    const Prototype *prototype = scan->prototype;
+    Slice name = loaded_string(prototype, pc + 1, load.a + 1);
+    int at = pc + (name.bytes && prototype_instruction(prototype, pc + 1).op == OP_LOADKX ? 3 : 2);
+    for (; name.bytes && at < prototype->code_count; at++) {
+        Instruction i = prototype_instruction(prototype, at);
+        if (i.op == OP_GETTABLE && i.b == load.a && i.c == load.a + 1) {
+            mention_read(scan, at, i.a, name);
+            return;
+        }
+        if (i.op == OP_SETTABLE && i.a == load.a && i.b == load.a + 1) {
+            mention(scan, at, MENTION_GLOBAL_ASSIGNED, name);
+            return;
+        }
+        if (writes_register(i, load.a) || writes_register(i, load.a + 1)) break;
+    }
+    mention(scan, pc, MENTION_ANY_GLOBAL, (Slice){0});
+}
+
+static void scan_instruction(const Scan *scan, int pc) {
+    const Prototype *prototype = scan->prototype;
+    Instruction i = prototype_instruction(prototype, pc);
+    switch (i.op) {
+    case OP_GETTABUP:
+        if (scan->origins[i.b] == ORIGIN_GLOBALS)
+            mention_read(scan, pc, i.a, value_slice(prototype->constants[i.c]));
+        break;
+    case OP_GETUPVAL:
+        if (scan->origins[i.b] == ORIGIN_GLOBALS) scan_loaded_globals(scan, pc, i);
+        break;
+    case OP_SETTABUP:
+        mention(scan, pc, scan->origins[i.a] == ORIGIN_GLOBALS ? MENTION_GLOBAL_ASSIGNED : MENTION_WRITE,
+                value_slice(prototype->constants[i.b]));
+        break;
+    case OP_SETUPVAL:
+        mention(scan, pc, scan->origins[i.b] == ORIGIN_LOCAL ? MENTION_WRITE : MENTION_UPVALUE_ASSIGNED,
+                slice_of(prototype->upvalues[i.b].name));
+        break;
+    case OP_SETTABLE:
+    case OP_SETI:
+    case OP_SETFIELD:
+        if (!holds_new_table(prototype, pc, i.a)) mention(scan, pc, MENTION_WRITE, (Slice){0});
+        break;
+    default: break;
+    }
+}
+
+static void scan_function(const Scan *scan) {
+    const Prototype *prototype = scan->prototype;
+    for (int pc = 0; pc < prototype->code_count; pc++) scan_instruction(scan, pc);
+    for (int child = 0; child < prototype->child_count; child++) {
+        Scan inner = {&prototype->children[child], {0}, scan->visit, scan->data};
+        for (int i = 0; i < inner.prototype->upvalue_count; i++) {
+            UpvalueSource source = inner.prototype->upvalues[i];
+            inner.origins[i] = source.in_stack ? ORIGIN_LOCAL : scan->origins[source.index];
+        }
+        scan_function(&inner);
+    }
+}
+
+void inspect_mentions(lua_State *L, int index, const Prototype *prototype, MentionVisitor visit, void *data) {
+    Scan scan = {prototype, {0}, visit, data};
+    index = lua_absindex(L, index);
+    lua_pushglobaltable(L);
+    for (int i = 0; i < prototype->upvalue_count; i++) {
+        lua_getupvalue(L, index, i + 1);
+        scan.origins[i] = lua_rawequal(L, -1, -2) ? ORIGIN_GLOBALS : ORIGIN_CAPTURED;
+        lua_pop(L, 1);
+    }
+    lua_pop(L, 1);
+    scan_function(&scan);
+}
+
+void inspect_append_code(const Prototype *prototype, Buffer *bytes) {
+    int counts[] = {prototype->parameter_count, prototype->is_vararg,     prototype->code_count,
+                    prototype->constant_count,  prototype->upvalue_count, prototype->child_count};
+    buffer_append(bytes, counts, sizeof counts);
+    buffer_append(bytes, prototype->code, (size_t)prototype->code_count * sizeof *prototype->code);
+    for (int i = 0; i < prototype->constant_count; i++) value_append(bytes, prototype->constants[i]);
+    for (int child = 0; child < prototype->child_count; child++) {
+        const Prototype *inner = &prototype->children[child];
+        inspect_append_code(inner, bytes);
+        for (int i = 0; i < inner->upvalue_count; i++) {
+            buffer_append_byte(bytes, (char)inner->upvalues[i].in_stack);
+            buffer_append_byte(bytes, (char)inner->upvalues[i].index);
+        }
+    }
+}
+
+/* A function whose returns are being read. */
+typedef struct Callee {
+    const Prototype *prototype;
+    int closure;                 /* its stack index, or 0 if it is an inner function of `parent` */
+    const struct Callee *parent; /* as it is at `made_at` */
+    int made_at;
+    bool is_first; /* its first result is the step's first result */
+} Callee;
+
+typedef struct ReturnScan {
+    lua_State *L;
+    Arena *arena;
+    Returns returns;
+    int followed;
+} ReturnScan;
+
+static void push_register(ReturnScan *scan, const Callee *callee, int pc, int target);
+
+static void push_upvalue(ReturnScan *scan, const Callee *callee, int index) {
+    UpvalueSource source = callee->prototype->upvalues[index];
+    if (callee->closure)
+        lua_getupvalue(scan->L, callee->closure, index + 1);
+    else if (source.in_stack)
+        push_register(scan, callee->parent, callee->made_at, source.index);
+    else
+        push_upvalue(scan, callee->parent, source.index);
+}
+
+/* Replaces the value on top with its field, through __index tables. */
+static void index_top(lua_State *L, Value key) {
+    int top = lua_gettop(L);
+    for (int hops = 0; hops < 8 && lua_istable(L, top); hops++) {
+        if (key.kind == VALUE_STRING)
+            lua_pushlstring(L, key.bytes, key.size);
+        else
+            lua_pushinteger(L, key.integer);
+        if (lua_rawget(L, top) != LUA_TNIL || luaL_getmetafield(L, top, "__index") == LUA_TNIL) {
+            keep_top(L, top - 1);
+            return;
+        }
+        keep_top(L, top - 1);
+    }
+    lua_pushnil(L);
+    keep_top(L, top - 1);
+}
+
+/* Pushes what the register holds at `pc` if that is captured, and otherwise nil. */
+static void push_register(ReturnScan *scan, const Callee *callee, int pc, int target) {
+    const Prototype *prototype = callee->prototype;
+    luaL_checkstack(scan->L, 8, NULL);
+    int writer = find_writer(prototype, pc, target);
+    Instruction i = writer < 0 ? (Instruction){.op = OP_LOADNIL} : prototype_instruction(prototype, writer);
+    bool is_field = i.op == OP_GETFIELD || (i.op == OP_SELF && i.k && i.a == target);
+    if (i.op == OP_GETUPVAL || i.op == OP_GETTABUP)
+        push_upvalue(scan, callee, i.b);
+    else if (i.op == OP_MOVE || i.op == OP_GETI || is_field)
+        push_register(scan, callee, writer, i.b);
+    else
+        lua_pushnil(scan->L);
+    if (i.op == OP_GETTABUP || is_field) index_top(scan->L, prototype->constants[i.c]);
+    if (i.op == OP_GETI) index_top(scan->L, value_integer(i.c));
+}
+
+static void scan_returns(ReturnScan *scan, const Callee *callee);
+
+static void scan_closure(ReturnScan *scan, int index, bool is_first) {
+    if (!lua_isfunction(scan->L, index) || lua_iscfunction(scan->L, index)) return;
+    if (scan->followed >= FOLLOWED_CALLS) return;
+    Callee callee = {prototype_read(scan->L, index, scan->arena), index, .is_first = is_first};
+    if (!callee.prototype) raise_no_memory(scan->L);
+    scan_returns(scan, &callee);
+}
+
+static bool passes_two_arguments(const Prototype *prototype, int pc, Instruction call) {
+    return call.b == 3 || (call.b == 0 && prototype_instruction(prototype, pc - 1).a == call.a + 2);
+}
+
+static bool is_being_scanned(lua_State *L, const Callee *callee, int index) {
+    while (!callee->closure) callee = callee->parent;
+    return lua_rawequal(L, callee->closure, index);
+}
+
+/* All the results of the call at `pc` are returned. */
+static void scan_call(ReturnScan *scan, const Callee *callee, int pc, bool is_first) {
+    const Prototype *prototype = callee->prototype;
+    lua_State *L = scan->L;
+    Instruction call = prototype_instruction(prototype, pc);
+    push_register(scan, callee, pc, call.a);
+    const char *name = state_library_name(L, -1);
+    if (name && strcmp(name, "assert") == 0 && passes_two_arguments(prototype, pc, call))
+        scan->returns.assert_message = true;
+    if (!is_being_scanned(L, callee, -1)) scan_closure(scan, lua_gettop(L), is_first);
+    lua_pop(L, 1);
+
+    int writer = find_writer(prototype, pc, call.a);
+    if (writer >= 0 && prototype_instruction(prototype, writer).op == OP_MOVE)
+        writer = find_writer(prototype, writer, prototype_instruction(prototype, writer).b);
+    if (writer < 0 || prototype_instruction(prototype, writer).op != OP_CLOSURE) return;
+    const Prototype *inner = &prototype->children[prototype_instruction(prototype, writer).bx];
+    scan_returns(scan, &(Callee){inner, 0, callee, writer, is_first});
+}
+
+/* The instruction that computes a result in place, such as OP_LOADNIL for a literal nil. */
+static Opcode result_source(const Prototype *prototype, int pc, int target) {
+    int writer = find_local(prototype, pc, target) ? -1 : find_writer(prototype, pc, target);
+    return writer < 0 ? OP_MOVE : prototype_instruction(prototype, writer).op;
+}
+
+static void scan_return(ReturnScan *scan, const Callee *callee, int pc) {
+    const Prototype *prototype = callee->prototype;
+    Instruction i = prototype_instruction(prototype, pc);
+    bool several = i.b >= 3;
+    if (i.b == 0) {
+        Instruction last = prototype_instruction(prototype, pc - 1);
+        several = last.a > i.a;
+        if (last.op != OP_VARARG) scan_call(scan, callee, pc - 1, callee->is_first && !several);
+    }
+    if (!several || !callee->is_first) return;
+    Opcode key = result_source(prototype, pc, i.a);
+    if (key == OP_LOADNIL || result_source(prototype, pc, i.a + 1) == OP_LOADNIL) return;
+    if (key == OP_LOADFALSE)
+        scan->returns.pair_of_false = true;
+    else
+        scan->returns.pair = true;
+}
+
+static void scan_returns(ReturnScan *scan, const Callee *callee) {
+    scan->followed++;
+    for (int pc = 0; pc < callee->prototype->code_count; pc++)
+        if (prototype_instruction(callee->prototype, pc).op == OP_RETURN) scan_return(scan, callee, pc);
+}
+
+Returns inspect_returns(lua_State *L, int index, Arena *arena) {
+    ReturnScan scan = {.L = L, .arena = arena};
+    const char *name = state_library_name(L, index);
+    scan.returns.assert_message = name && strcmp(name, "assert") == 0;
+    scan_closure(&scan, lua_absindex(L, index), true);
+    return scan.returns;
+}

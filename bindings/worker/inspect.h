@@ -1,0 +1,39 @@
+/* What a Lua function's bytecode says of it. */
+#pragma once
+
+#include "compiler/bytecode.h"
+
+typedef enum MentionKind {
+    MENTION_GLOBAL,
+    MENTION_GLOBAL_ASSIGNED,
+    MENTION_UPVALUE_ASSIGNED,
+    MENTION_ANY_GLOBAL, /* it uses the table of globals as a value */
+    MENTION_MODULE,     /* require "name" */
+    MENTION_ANY_MODULE, /* any other use of the global `require` */
+    MENTION_WRITE,      /* it may write into a table that it did not make */
+} MentionKind;
+
+typedef struct Mention {
+    MentionKind kind;
+    Slice name;
+    int line;
+} Mention;
+
+/* May raise. */
+typedef void (*MentionVisitor)(void *data, Mention mention);
+
+/* Visits what the function at `index`, whose prototype this is, and its inner functions do to their
+ * surroundings. */
+void inspect_mentions(lua_State *L, int index, const Prototype *prototype, MentionVisitor visit, void *data);
+
+/* Appends the code and constants, without lines, names or the source. */
+void inspect_append_code(const Prototype *prototype, Buffer *bytes);
+
+typedef struct Returns {
+    bool pair;           /* `return key, value` */
+    bool pair_of_false;  /* `return false, value` */
+    bool assert_message; /* `return assert(value, message)` */
+} Returns;
+
+/* How the function at `index` returns, following the calls whose results it passes on. May raise. */
+Returns inspect_returns(lua_State *L, int index, Arena *arena);
