@@ -24,7 +24,7 @@ extern const Sink histogram_sink; /* {edges} -> the list of counts */
 extern const Sink distinct_sink;  /* {precision} -> an estimate of the number of distinct records */
 
 /* {picks}: a block of the records at these places, which are packed (partition, position) words, ascending */
-extern const Sink pick_sink;
+extern const Sink sample_pick_sink;
 extern const Sink spool_sink; /* {memory}: see narrow_spooled.h */
 
 /* The base of a stream that reads one other and builds its batches. */

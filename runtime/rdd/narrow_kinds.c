@@ -9,8 +9,8 @@ const RddKind *const narrow_kinds[] = {
 };
 
 const Sink *const narrow_sinks[] = {
-    &offsets_sink,  &extent_sink, &sum_sink,   &stats_sink, &histogram_sink,
-    &distinct_sink, &pick_sink,   &spool_sink, NULL,
+    &offsets_sink,  &extent_sink,      &sum_sink,   &stats_sink, &histogram_sink,
+    &distinct_sink, &sample_pick_sink, &spool_sink, NULL,
 };
 
 void *relay_new(size_t size, const StreamOps *ops, Stream *input, bool pairs, Error *error) {

@@ -180,4 +180,4 @@ static bool pick_run(Value params, Value partitioner, Stream *input, TaskResult 
     return succeeded;
 }
 
-const Sink pick_sink = {.name = "pick", .run = pick_run};
+const Sink sample_pick_sink = {.name = "sample_pick", .run = pick_run};
