@@ -87,7 +87,7 @@ typedef struct FileFormat {
     void (*close)(FileReader *reader); /* optional */
 } FileFormat;
 
-extern const FileFormat text_format, whole_text_format, binary_format, csv_format, json_format;
+extern const FileFormat lines_format, whole_text_format, binary_format, csv_format, json_format;
 
 bool file_format_split(const InputFormat *format, const SplitRequest *request, Splits *splits, Error *error);
 Stream *file_format_open(const InputFormat *format, Value options, Value split, Task *task, Error *error);

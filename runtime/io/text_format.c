@@ -127,7 +127,7 @@ static void text_close(FileReader *file) {
     buffer_destroy(&((TextReader *)file)->source);
 }
 
-const FileFormat text_format = {
+const FileFormat lines_format = {
     .input = {"text", file_format_split, file_format_open},
     .reader_size = sizeof(TextReader),
     .record_limit = RECORD_LIMIT,
