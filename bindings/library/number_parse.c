@@ -19,11 +19,14 @@ static uint64_t non_digits(uint64_t digits) {
     return ((digits + EACH_BYTE(0x76)) | digits) & EACH_BYTE(0x80);
 }
 
-/* Eight digits, the most significant in the lowest byte: neighbours are merged three times. */
+/* Eight digits, the most significant in the lowest byte. They are merged into four pairs, and two
+ * multiplications add those up, each with its weight, in the upper half of a word. */
 static uint64_t eight_digits(uint64_t digits) {
-    digits = (digits * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ffU;
-    digits = (digits * (1 + (100 << 16)) >> 16) & 0x0000ffff0000ffffU;
-    return digits * (1 + ((uint64_t)10000 << 32)) >> 32;
+    const uint64_t two_pairs = 0x000000ff000000ffU;
+    uint64_t pairs = digits * 10 + (digits >> 8);
+    return ((pairs & two_pairs) * (100 + ((uint64_t)1000000 << 32)) +
+            (pairs >> 16 & two_pairs) * (1 + ((uint64_t)10000 << 32))) >>
+           32;
 }
 
 static Value signed_integer(uint64_t magnitude, bool is_negative) {
@@ -146,21 +149,22 @@ __attribute__((noinline)) static Value parse_any(Slice text) {
     return integer.kind == VALUE_INTEGER ? integer : parse_with_strtod(numeral, is_negative);
 }
 
-/* Up to eight digits, or seven and a point, are read as one word, with no branch on sign or length. */
+/* Up to eight bytes are read as one word, with no branch on sign or length. The digits before a point
+ * move up over it. */
 Value number_parse(Slice text) {
-    bool is_negative = text.bytes[0] == '-';
-    size_t size = text.size - is_negative;
-    if (UNLIKELY(size - 1 >= 8)) return parse_any(text);
-    uint64_t digits = (load_u64(text.bytes + is_negative) ^ EACH_BYTE('0')) << (64 - 8 * size);
+    uint64_t digits = load_u64(text.bytes) ^ EACH_BYTE('0');
+    bool is_negative = (uint8_t)digits == ('-' ^ '0');
+    if (UNLIKELY(text.size > 8 || text.size <= is_negative)) return parse_any(text);
+    digits = digits >> 8 * is_negative << (8 * (is_negative - text.size) & 63);
     uint64_t others = non_digits(digits);
     if (!others) return signed_integer(eight_digits(digits), is_negative);
 
-    uint64_t point = others >> 7, before = point - 1;
-    if (UNLIKELY((others & (others - 1)) || (digits & point * 0xff) != point * ('.' ^ '0') || size == 1))
+    size_t point = (unsigned)__builtin_ctzll(others) & 56;
+    if (UNLIKELY((others & (others - 1)) || (uint8_t)(digits >> point) != ('.' ^ '0') ||
+                 text.size - is_negative == 1))
         return parse_any(text);
-    digits = (digits & ~before & ~(point * 0xff)) | (digits & before) << 8;
-    return signed_float((double)(int64_t)eight_digits(digits) / float_powers[__builtin_clzll(others) / 8],
-                        is_negative);
+    digits = (digits & -(others << 1)) | (digits & ((others >> 7) - 1)) << 8;
+    return signed_float((double)(int64_t)eight_digits(digits) / float_powers[7 - point / 8], is_negative);
 }
 
 Value number_parse_in_base(Slice text, int64_t base) {
