@@ -4,9 +4,8 @@
 
 #define VECTOR_RANGE_LIMIT 10 /* a set with more ranges is scanned a byte at a time */
 #define SCALAR_RANGE_LIMIT 2  /* and one byte is looked up in a table */
-#define WIDTH_LIMIT 64
 
-_Static_assert(2 * SCAN_WIDTH <= READ_AHEAD && WIDTH_LIMIT <= READ_AHEAD, "scans read past the text");
+_Static_assert(2 * SCAN_WIDTH <= READ_AHEAD && WINDOW_WIDTH <= READ_AHEAD, "scans read past the text");
 
 LLVMValueRef text_code_word(const TextCode *code, uint64_t word) {
     return LLVMConstInt(code->word, word, false);
@@ -67,10 +66,10 @@ bool byte_set_suits_vectors(const ByteSet *set) {
 
 /* A constant of the same shape as `bytes`, which is one byte or a vector. */
 static LLVMValueRef byte_like(const TextCode *code, LLVMValueRef bytes, int byte) {
-    LLVMValueRef lanes[WIDTH_LIMIT] = {LLVMConstInt(code->byte, (unsigned)byte, false)};
+    LLVMValueRef lanes[WINDOW_WIDTH] = {LLVMConstInt(code->byte, (unsigned)byte, false)};
     if (LLVMTypeOf(bytes) == code->byte) return lanes[0];
     unsigned width = LLVMGetVectorSize(LLVMTypeOf(bytes));
-    assert(width <= WIDTH_LIMIT);
+    assert(width <= WINDOW_WIDTH);
     for (unsigned i = 1; i < width; i++) lanes[i] = lanes[0];
     return LLVMConstVector(lanes, width);
 }
@@ -125,10 +124,8 @@ static LLVMValueRef lanes_as_bits(const TextCode *code, LLVMValueRef lanes) {
     return LLVMBuildBitCast(code->builder, lanes, bits, "");
 }
 
-LLVMValueRef text_code_members(const TextCode *code, LLVMValueRef offset, const ByteSet *set,
-                               unsigned width) {
-    LLVMValueRef bits = lanes_as_bits(code, test_vector(code, offset, set, width));
-    return LLVMBuildZExtOrBitCast(code->builder, bits, code->word, "");
+LLVMValueRef text_code_members(const TextCode *code, LLVMValueRef offset, const ByteSet *set) {
+    return lanes_as_bits(code, test_vector(code, offset, set, WINDOW_WIDTH));
 }
 
 LLVMValueRef text_code_lowest_bit(const TextCode *code, LLVMValueRef word) {
@@ -175,6 +172,49 @@ LLVMValueRef text_code_scan(const TextCode *code, LLVMValueRef from, ScanTarget 
     text_code_repeat(code, at, next, LLVMBuildICmp(builder, LLVMIntULT, next, code->size, ""), done);
     LLVMPositionBuilderAtEnd(builder, done);
     return reached;
+}
+
+enum { WINDOW_BASE, WINDOW_MEMBERS, WINDOW_REACHED, WINDOW_VALUES };
+
+/* Goes on in the current block unless the window, shifted to start at `at`, has a member. */
+static void leave_if_found(const TextCode *code, const LLVMValueRef *phis, ScanWindow window, LLVMValueRef at,
+                           LLVMValueRef ahead, LLVMValueRef goes_on) {
+    LLVMValueRef reached = LLVMBuildAdd(code->builder, at, text_code_lowest_bit(code, ahead), "");
+    LLVMValueRef values[WINDOW_VALUES] = {window.base, window.members, reached};
+    LLVMBasicBlockRef here = LLVMGetInsertBlock(code->builder);
+    for (int i = 0; i < WINDOW_VALUES; i++) LLVMAddIncoming(phis[i], &values[i], &here, 1);
+    text_code_require(code, goes_on, LLVMGetInstructionParent(phis[0]));
+}
+
+LLVMValueRef text_code_scan_again(const TextCode *code, LLVMValueRef from, const ByteSet *set,
+                                  ScanWindow *window) {
+    LLVMBuilderRef builder = code->builder;
+    LLVMBasicBlockRef start = LLVMGetInsertBlock(builder), done = text_code_block(code);
+    LLVMValueRef phis[WINDOW_VALUES];
+    LLVMPositionBuilderAtEnd(builder, done);
+    for (int i = 0; i < WINDOW_VALUES; i++) phis[i] = LLVMBuildPhi(builder, code->word, "");
+    LLVMPositionBuilderAtEnd(builder, start);
+    if (window->base) {
+        LLVMBasicBlockRef afresh = text_code_block(code);
+        LLVMValueRef passed = LLVMBuildSub(builder, from, window->base, "");
+        text_code_require(
+            code, LLVMBuildICmp(builder, LLVMIntULT, passed, text_code_word(code, WINDOW_WIDTH), ""), afresh);
+        LLVMValueRef ahead = LLVMBuildLShr(builder, window->members, passed, "");
+        leave_if_found(code, phis, *window, from, ahead, LLVMBuildIsNull(builder, ahead, ""));
+        LLVMBuildBr(builder, afresh);
+        LLVMPositionBuilderAtEnd(builder, afresh);
+    }
+    LLVMValueRef at = text_code_loop(code, from), members = text_code_members(code, at, set);
+    LLVMValueRef next = text_code_plus(code, at, WINDOW_WIDTH);
+    LLVMValueRef has_more = LLVMBuildICmp(builder, LLVMIntULT, next, code->size, "");
+    LLVMValueRef goes_on = LLVMBuildAnd(builder, LLVMBuildIsNull(builder, members, ""), has_more, "");
+    leave_if_found(code, phis, (ScanWindow){at, members}, at, members, goes_on);
+    LLVMBasicBlockRef latch = LLVMGetInsertBlock(builder);
+    LLVMAddIncoming(at, &next, &latch, 1);
+    LLVMBuildBr(builder, LLVMGetInstructionParent(at));
+    LLVMPositionBuilderAtEnd(builder, done);
+    *window = (ScanWindow){phis[WINDOW_BASE], phis[WINDOW_MEMBERS]};
+    return phis[WINDOW_REACHED];
 }
 
 LLVMValueRef text_code_clamp(const TextCode *code, LLVMValueRef offset) {

@@ -6,7 +6,8 @@
 
 #include "library/pattern.h"
 
-#define SCAN_WIDTH 32 /* bytes in one step of a scan */
+#define SCAN_WIDTH 32   /* bytes in one step of a scan */
+#define WINDOW_WIDTH 64 /* bytes whose membership fits in a word */
 
 typedef struct TextCode {
     LLVMModuleRef module;
@@ -33,8 +34,8 @@ LLVMValueRef text_code_load(const TextCode *code, LLVMTypeRef type, LLVMValueRef
 LLVMValueRef text_code_is_member(const TextCode *code, LLVMValueRef byte, const ByteSet *set);
 /* Whether vectors can be tested against the set in a few instructions. */
 bool byte_set_suits_vectors(const ByteSet *set);
-/* A word with a bit for each of the `width` bytes from `offset` that is in such a set. */
-LLVMValueRef text_code_members(const TextCode *code, LLVMValueRef offset, const ByteSet *set, unsigned width);
+/* A word with a bit for each of the WINDOW_WIDTH bytes from `offset` that is in such a set. */
+LLVMValueRef text_code_members(const TextCode *code, LLVMValueRef offset, const ByteSet *set);
 /* 64 for a word of zeros. */
 LLVMValueRef text_code_lowest_bit(const TextCode *code, LLVMValueRef word);
 
@@ -47,4 +48,15 @@ typedef struct ScanTarget {
 /* The first offset at or after `from` that has a byte of the set. If there is none the result is the size or
  * more, which text_code_clamp turns into the size. */
 LLVMValueRef text_code_scan(const TextCode *code, LLVMValueRef from, ScanTarget target);
+
+/* The bytes from `base` that a scan tested last, with a bit for each that is in its set. Zeroed, it is none.
+ */
+typedef struct ScanWindow {
+    LLVMValueRef base, members;
+} ScanWindow;
+
+/* text_code_scan for a set that suits vectors and is scanned for several times. It looks in the window
+ * first, which is much quicker than waiting for a vector's result. */
+LLVMValueRef text_code_scan_again(const TextCode *code, LLVMValueRef from, const ByteSet *set,
+                                  ScanWindow *window);
 LLVMValueRef text_code_clamp(const TextCode *code, LLVMValueRef offset);

@@ -4,8 +4,6 @@
 
 #include "compiler/llvm/pattern_bytes.h"
 
-#define WINDOW 64 /* bytes whose membership fits in a word */
-
 enum { SCAN_FROM, SCAN_LAST_END, SCAN_EDGES }; /* words of a PatternScan */
 
 typedef struct Emitter {
@@ -16,6 +14,7 @@ typedef struct Emitter {
     LLVMBasicBlockRef no_match; /* returns false */
     LLVMValueRef run_end;       /* once the first repetition has failed, the end of what it could take */
     LLVMValueRef starts[PATTERN_CAPTURE_LIMIT + 1], ends[PATTERN_CAPTURE_LIMIT + 1];
+    ScanWindow windows[PATTERN_ITEM_LIMIT]; /* by the first item that scans for a set */
 } Emitter;
 
 static LLVMValueRef compare(const Emitter *emitter, LLVMValueRef a, LLVMIntPredicate how, LLVMValueRef b) {
@@ -110,12 +109,31 @@ static void emit_optional(Emitter *emitter, const PatternItem *item) {
     if (!item->is_decided) emit_giving_back(emitter, emitter->at, start);
 }
 
+static bool is_run_of(const PatternItem *item, const ByteSet *set) {
+    bool is_run = item->kind == ITEM_LONGEST || (item->kind == ITEM_SHORTEST && item->is_decided);
+    return is_run && memcmp(&item->set, set, sizeof *set) == 0;
+}
+
+/* Runs of one set share a window. */
+static LLVMValueRef emit_run_end(Emitter *emitter, const ByteSet *set) {
+    size_t runs = 0, first = 0;
+    for (size_t i = emitter->pattern->item_count; i--;) {
+        if (!is_run_of(&emitter->pattern->items[i], set)) continue;
+        runs++;
+        first = i;
+    }
+    ScanTarget others = {.set = byte_set_complement(*set)};
+    if (runs == 1 || byte_set_count(set) == 256 || !byte_set_suits_vectors(set))
+        return text_code_scan(&emitter->code, emitter->at, others);
+    return text_code_scan_again(&emitter->code, emitter->at, &others.set, &emitter->windows[first]);
+}
+
 static void emit_longest(Emitter *emitter, size_t index) {
     const TextCode *code = &emitter->code;
     const PatternItem *item = &emitter->pattern->items[index];
     const PatternItem *next = item_at(emitter->pattern, pattern_skip_captures(emitter->pattern, index + 1));
     LLVMValueRef start = emitter->at;
-    LLVMValueRef end = text_code_scan(code, start, (ScanTarget){.set = byte_set_complement(item->set)});
+    LLVMValueRef end = emit_run_end(emitter, &item->set);
     /* A single byte checks its own bounds, which keeps the clamp out of the chain of dependent scans. */
     if (!item->is_decided || !next || next->kind != ITEM_ONE) end = text_code_clamp(code, end);
     if (!emitter->run_end) emitter->run_end = end;
@@ -306,13 +324,13 @@ static void emit_new_window(Emitter *emitter, LLVMValueRef base, const ByteSet *
     LLVMBuilderRef builder = code->builder;
     require(emitter, is_inside(emitter, base));
     LLVMValueRef all = text_code_word(code, UINT64_MAX), left = LLVMBuildSub(builder, code->size, base, "");
-    LLVMValueRef is_last = compare(emitter, left, LLVMIntULT, text_code_word(code, WINDOW));
+    LLVMValueRef is_last = compare(emitter, left, LLVMIntULT, text_code_word(code, WINDOW_WIDTH));
     LLVMValueRef prefix = LLVMBuildNot(builder, LLVMBuildShl(builder, all, left, ""), "");
     LLVMValueRef inside = LLVMBuildSelect(builder, is_last, prefix, all, "");
-    LLVMValueRef members = LLVMBuildAnd(builder, text_code_members(code, base, set, WINDOW), inside, "");
+    LLVMValueRef members = LLVMBuildAnd(builder, text_code_members(code, base, set), inside, "");
     LLVMValueRef previous = LLVMBuildShl(builder, members, text_code_word(code, 1), "");
     store_scan(emitter, SCAN_EDGES, LLVMBuildXor(builder, members, previous, ""));
-    store_scan(emitter, SCAN_FROM, text_code_plus(code, base, WINDOW));
+    store_scan(emitter, SCAN_FROM, text_code_plus(code, base, WINDOW_WIDTH));
     text_code_require(code, compare(emitter, members, LLVMIntEQ, all), ready);
 }
 
@@ -324,7 +342,7 @@ static void emit_next_run(Emitter *emitter, const ByteSet *set) {
     LLVMBasicBlockRef ready = text_code_block(code), spent = text_code_block(code);
     LLVMBuildBr(builder, ready);
     LLVMPositionBuilderAtEnd(builder, ready);
-    LLVMValueRef base = text_code_plus(code, load_scan(emitter, SCAN_FROM), -WINDOW);
+    LLVMValueRef base = text_code_plus(code, load_scan(emitter, SCAN_FROM), -WINDOW_WIDTH);
     LLVMValueRef edges = load_scan(emitter, SCAN_EDGES), later_edges = without_lowest_bit(code, edges);
     LLVMValueRef start = LLVMBuildAdd(builder, base, text_code_lowest_bit(code, edges), "");
     text_code_require(code, LLVMBuildIsNotNull(builder, later_edges, ""), spent);

@@ -107,6 +107,8 @@ Test(pattern_code, each_strategy_matches_as_in_lua) {
                                           "(a+)%1",
                                           "%f[%w]%w+",
                                           "a-b",
+                                          "(%S+) +(%S*) *(%S+)",
+                                          "(a*)(a+)%s(a*)",
                                           "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab",
                                           ""};
     static CompiledMatcher compiled[COUNT_OF(sources)];

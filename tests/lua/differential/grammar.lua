@@ -1,0 +1,187 @@
+--- The templates that programs are made of. generator.lua explains the notation.
+---
+--- Programs must end, stay small, and not depend on an address or on the order of `pairs`.
+local grammar = {}
+
+--- By type. Each is put in parentheses.
+grammar.expressions = {
+  small = { "$int % 7 - 2", "#$str % 5", "$small + 1", "-$index" },
+  index = { "$int % 3 + 1", "($int & 1) + 1", "$index + 0.0" },
+  int = {
+    "$int + $int", "$int - $int", "$int * $int", "$int // ($int | 1)", "$int % ($int | 1)", "$int // $int",
+    "$int % 8", "$int % -3", "$int // 4", "$int % 4294967296", "-$int", "~$int", "$int & $int", "$int | $int",
+    "$int ~ $int", "$int << $int", "$int >> $small", "$small", "#$str", "#$nums", "#$strs", "$str:len()", "$rec.i",
+    "math.abs($int)", "math.max($int, $int)", "math.min($int, $int, $int)", "math.fmod($int, $int | 1)",
+    "math.tointeger($num) or $int", "$str:byte($small) or $int", "$str:find($pattern) or 0",
+    "$str:find($word, $small, true) or 0", "select(2, $str:gsub($pattern, ''))", "select('#', $results)",
+    "$bool and $int or $int", "$dict[$key] or $int", "utf8.len($str) or -1", "tonumber($word, 16) or $int",
+    "utf8.offset($word, $small) or 0", "math.random(10)", "math.random(-3, 3)", "rawlen($nums)", "factorial($small)",
+  },
+  float = {
+    "$float + $num", "$num - $float", "$float * $num", "$num / $num", "$num / 4", "$num ^ $small", "$num ^ $num",
+    "$num ^ 2", "$num ^ 0.5", "$float // $num", "$num % $float", "$float % 2", "-$float", "$int + 0.0",
+    "math.sqrt($num)", "math.abs($float)", "math.sin($num)", "math.cos($num)", "math.exp($small)", "math.log($num)",
+    "math.log($num, 2)", "math.log($num, $small)", "math.atan($num, $num)", "math.fmod($float, $num)",
+    "select(2, math.modf($num))", "math.huge", "math.pi", "math.random()",
+  },
+  num = {
+    "$int", "$int", "$float", "$float", "$num + $num", "$num - $num", "$num * $num", "$num // 3", "$num % 5", "-$num",
+    "math.floor($num)", "math.ceil($num)", "math.abs($num)", "math.max($num, $num)", "math.min($num, $num)",
+    "math.modf($num)", "tonumber($word) or $num", "tonumber($any) or $num", "$nums[$index]", "$nums[$small] or $num",
+    "?nums[#$nums] or 0", "$rec.n", "$rec.list[$index]", "$bool and $num or $num", "?binary($num, $num)",
+    "'10' + $num", "$num * '0.5'", "sum($num, $num, $num)", "sum(table.unpack($nums))", "apply(?binary, $num)",
+    "math.max(table.unpack($nums))", "sparkl.parseTime($word) or $num", "$point.x", "$point:norm()",
+    "assert($num, 'absent')", "shared.value[$index]",
+  },
+  bool = {
+    "$num < $num", "$num <= $num", "$int > $float", "$float >= $int", "$int < $int", "$num == $num", "$int ~= $int",
+    "$int % 2 == 0", "$str < $str", "$word >= $word", "$word == $word", "$any == $any", "$any ~= nil", "not $any",
+    "$bool and $bool", "$bool or $bool", "not $bool", "$nums == $nums", "rawequal($rec, $rec)", "$point == $point",
+    "$point < $point", "type($any) == 'string'", "math.type($num) == 'float'", "math.ult($int, $int)",
+    "$str:match($pattern) ~= nil", "next($dict) == nil", "pcall(?binary, $num, $any)",
+  },
+  word = { "$str:sub(1, $small)", "$strs[$index]", "$str:match('%w+') or ''", "tostring($small)" },
+  str = {
+    "$word", "$str .. $str", "$word .. $num", "$int .. ',' .. $word", "$str:sub($small)", "$str:sub($small, $small)",
+    "$str:sub($int, $int)", "$str:upper()", "string.lower($str)", "$str:reverse()", "$word:rep($small)",
+    "$word:rep($small, $word)", "string.char($int & 255, 65)", "utf8.char($int & 0xffff)", "tostring($any)",
+    "tostring($num)", "('%d:%s'):format($int, $any)", "('%5.2f|%-4x|%g'):format($num, $int, $num)",
+    "('%q %03d'):format($word, $small)", "$str:gsub($pattern, $word)", "$str:gsub($pattern, '<%0%1>', $small)",
+    "$str:gsub('%a+', $dict)", "$str:gsub($pattern, function(m) return #tostring(m) > 1 and $word end)",
+    "$str:gsub('%w', ?unary)", "?unary($str)", "table.concat($strs, $word)", "table.concat($nums, ' ', 1, $index)",
+    "sparkl.trim($str)", "sparkl.formatTime($int % 4000000000)", "type($any)", "$rec.s", "$bool and $str or $str",
+    "tostring($point)", "string.upper($num)", "$str:match($pattern) or $str",
+  },
+  pattern = { "'[^' .. $separator .. ']+'", "$bool and $pattern or $pattern", "('(%%w+)%s'):format($separator)" },
+  separator = { "','", "' '", "'='", "$bool and ',' or 'a'" },
+  key = { "$word", "$small", "$index", "$bool" },
+  scalar = { "$num", "$str", "$bool", "$any or $scalar" },
+  any = {
+    "$scalar", "$scalar", "$any and $any", "$any or $any", "$bool and $any", "$rec.maybe", "$rec.absent",
+    "$nums[$small]", "$strs[$int]", "$dict[$key]", "$dict[$any]", "$rec[$word:sub(1, 1)]", "$results",
+    "select($index // 1 | 0, $any, $results)", "tonumber($str)", "math.tointeger($num)", "rawget($dict, $key)",
+  },
+  nums = {
+    "{$num, $num, $num}", "{$int, $int, $int, $int}", "{$float, $float, $float}", "$rec.list",
+    "{0, 0, 0, table.unpack($nums, 1, 3)}", "$bool and $nums or $nums", "{1, 2, 3, $str:byte(1, $small)}",
+    "mapped($nums, function(v) return v * $small end)", "sparkl.sort({$num, $num, $num})",
+  },
+  strs = { "{$word, $word, $str}", "sparkl.split($str .. ',,', ',')", "sparkl.split('a' .. $str .. 'aa', 'a')" },
+  dict = { "{}", "{a = $int, b = $int}", "{[$key] = $int, $int, n = $int}" },
+  rec = {
+    "{i = $int, n = $num, s = $str, list = $nums, maybe = $any}", "{s = $word, list = $nums, n = $float, i = $int}",
+    "$recs[$index]", "$bool and $rec or $rec",
+  },
+  recs = { "{$rec, $rec, $rec}" },
+  point = { "Point.new($num, $num)", "$point + $point", "-$point" },
+  storable = { "$scalar", "$num", "$str", "$nums", "$strs", "$rec", "$dict", "$recs", "$point", "{$results}" },
+}
+
+--- Expressions with any number of results.
+grammar.results = {
+  "$str:match($pattern)", "$str:match($pattern, $small)", "$str:find($pattern)", "$str:find($word, $small, $bool)",
+  "$str:gsub($pattern, $word)", "$str:byte($small, $small)", "table.unpack($nums, 1, $index)", "divide($int, $small)",
+  "math.modf($num)", "utf8.len($str)", "select(2, $any, $any, $any)", "$str:gmatch($pattern)()", "pass($any, $any)",
+}
+
+grammar.statements = {
+  "local +int = $int", "local +num = $num", "local +num = 0", "local +float = $float", "local +str = $str",
+  "local +bool = $bool", "local +any = $any", "local +any", "local +nums = $nums", "local +strs = $strs",
+  "local +rec = $rec", "local +recs = $recs", "local +dict = $dict", "local +point = $point",
+  "local +any, +any, +any = $results",
+  "&int = $int", "&num = $num", "&float = $float", "&any = $any", "&bool = $bool", "&str = $str:sub(1, 80)",
+  "&num = ^1 + $num", "&int = ^1 + 1", "&str = ^1 .. $small", "&num, &num = ^2, ^1 + $num", "&nums = $nums",
+  "&rec = $rec", "&any, &any = $results",
+  "?nums[$index] = $num", "?nums[#^1 + 1] = $num", "?nums[$index] = ^1[$index] + $num", "table.insert(?nums, $num)",
+  "table.insert(?strs, $index, $word)", "if #?nums > 3 then table.remove(^1) end",
+  "if #?nums > 3 then &num = table.remove(^1, $index) end", "table.sort(?strs)",
+  "table.sort(?nums, function(a, b) return a > b end)", "table.sort(?recs, function(a, b) return a.i < b.i end)",
+  "?rec.n = $num", "?rec.i, ?rec.s = $int, $word", "?rec.maybe = $any", "?rec.list = $nums",
+  "?rec.list[$index] = $num", "?recs[$index] = $rec", "?recs[$index].i = $int", "?point.x = $num",
+  "?dict[$key] = $int", "?dict[$key] = nil", "?dict.n = (^1.n or 0) + 1", "table.move(?nums, 1, 2, 2)",
+  "if $bool and $bool and $bool then error($word) end", "assert($any or $bool or $bool, $word)",
+  "for _, v in pairs($dict) do &int = ^1 + (math.type(v) == 'integer' and v or 1) end",
+  "local +strs = {'', '', ''}\nfor k in pairs($dict) do ^1[#^1 + 1] = tostring(k) end\ntable.sort(^1)",
+}
+
+--- Statements with blocks.
+grammar.compounds = {
+  "if $bool then\n...\nend",
+  "if $any then\n...\nelse\n...\nend",
+  "if $bool then\n...\nelseif $bool then\n...\nelse\n...\nend",
+  "for !small = 1, $small do\n...\nend",
+  "for !small = $small, -1, -2 do\n...\nif $bool then break end\n...\nend",
+  "for !float = 0.5, $small, 1.5 do\n...\nend",
+  "do local !int = $int | 0\nfor !int = ^1, ^1 + $index, $index // 1 | 0 do\n...\nend end",
+  "do local !small = 0\nwhile ^1 < 4 and $bool do ^1 = ^1 + 1\n...\nend end",
+  "do local !small = 0\nrepeat ^1 = ^1 + 1\n...\nuntil ^1 > 3 or $bool end",
+  "for !small = 1, 3 do\nif $bool then goto next_^1 end do\n...\nend ::next_^1:: end",
+  "for !int, @num in ipairs($nums) do if ^1 > 5 then break end\n...\nend",
+  "for !int, @word in ipairs($strs) do if ^1 > 5 then break end\n...\nend",
+  "for _, @rec in ipairs($recs) do\n...\nend",
+  "for @word in $str:sub(1, 40):gmatch('%S+') do\n...\nend",
+  "for @any, @any in $word:gmatch($pattern) do\n...\nend",
+  "for !int, !int in utf8.codes($word:sub(1, 4)) do\n...\nend",
+  "for !small in countdown($small) do\n...\nend",
+  "local function +binary(@num, @num)\n...\nif $bool then return $num end\nreturn $num\nend",
+  "local +unary = function(@word)\n...\nreturn $word\nend",
+}
+
+--- What every program starts with, and its functions may capture.
+grammar.prelude = [[
+local Point = {}
+Point.__index = Point
+function Point.new(x, y) return setmetatable({x = x, y = y}, Point) end
+function Point:norm() return self.x * self.x + self.y * self.y end
+function Point.__add(a, b) return Point.new(a.x + b.x, a.y + b.y) end
+function Point.__unm(a) return Point.new(-a.x, -a.y) end
+function Point.__eq(a, b) return a.x == b.x end
+function Point.__lt(a, b) return a.x < b.x end
+function Point.__tostring(a) return "<" .. a.y .. ">" end
+sparkl.class("Point", Point)
+local function factorial(n) if n <= 1 then return 1 end return n * factorial(n - 1) end
+local function sum(...) local total = 0 for _, v in ipairs({...}) do total = total + v end return total end
+local function pass(...) return ... end
+local function apply(f, x) return f(x, 2) end
+local function divide(a, b) if b == 0 then return nil, "zero" end return a // b, a % b end
+local function mapped(list, f) local all = {} for i = 1, math.min(#list, 5) do all[i] = f(list[i]) end return all end
+local function countdown(n) return function() n = n - 1 if n >= 0 then return n end end end]]
+
+--- The body of `function(rdd, sc)`, where the records of `rdd` have the type RECORD. `$live` is a list of some
+--- of the variables.
+grammar.jobs = {
+  "return rdd:map(function(@RECORD)\n...\n...\nreturn $live\nend):collect()",
+  "return rdd:map(function(@RECORD)\n...\n...\nreturn $live\nend):collect()",
+  "return rdd:map(function(@RECORD)\n...\nreturn $scalar\nend):collect()",
+  "return rdd:map(function(@RECORD)\nreturn {$num, $int, $str, $bool, $any}\nend):collect()",
+  "return rdd:map(function(@RECORD)\n...\nif $bool then return $storable end\n...\nreturn $storable\nend):collect()",
+  "return rdd:filter(function(@RECORD)\n...\nreturn $any\nend):collect()",
+  "return rdd:filterMap(function(@RECORD)\n...\nreturn $any\nend):collect()",
+  "return rdd:map(function(@RECORD)\n...\nreturn $rec\nend):filter(function(@rec)\n...\nreturn $bool\n"
+    .. "end):map(function(@rec)\n...\nreturn $key, $live\nend):collect()",
+  "return rdd:flatMap(function(@RECORD)\n...\nreturn $nums\nend):map(function(@num)\nreturn $scalar\nend):collect()",
+  "return rdd:flatMap(function(@RECORD)\nreturn $str:gmatch('[^ ,]+')\nend):map(function(@word)\n...\n"
+    .. "return $live\nend):collect()",
+  "return rdd:flatMapToPair(function(@RECORD)\nlocal !small = $small\n...\nreturn function()\n^2 = ^2 - 1\n"
+    .. "if ^2 < 0 then return nil end\n...\nreturn $key, $storable\nend\nend):collect()",
+  "return rdd:map(function(@RECORD)\nreturn $key, $num\nend):reduceByKey(function(@num, @num)\n...\n"
+    .. "return ^2 + $num\nend):collect()",
+  "return rdd:map(function(@RECORD)\nreturn $index, $word\nend):reduceByKey(function(@word, @word)\n"
+    .. "return (^2 .. $word):sub(-30)\nend):collect()",
+  "return rdd:map(function(@RECORD)\nreturn $index, $rec\nend):reduceByKey(function(@rec, @rec)\n...\n"
+    .. "return $rec\nend):collect()",
+  "return rdd:keyBy(function(@RECORD)\nreturn $index\nend):aggregateByKey({i = 0, n = 0, s = '', list = {0, 0, 0}}, "
+    .. "function(!rec, @RECORD)\n^2.i = ^2.i + 1\n...\n^2.n = $num\nreturn ^2\nend, function(!rec, @rec)\n...\n"
+    .. "^4.i = ^4.i + ^5.i\nreturn ^4\nend):collect()",
+  "return rdd:aggregate({}, function(!dict, @RECORD)\nlocal !key = $key\n^1[^3] = (^1[^3] or 0) + 1\n...\nreturn ^1\n"
+    .. "end, function(a, b) return {a, b} end)",
+  "return rdd:map(function(@RECORD)\nreturn $index, $num\nend):groupByKey():mapValues(function(!nums)\n"
+    .. "^2 = {0, 0, table.unpack(^2, 1, math.min(#^2, 4))}\n...\nreturn $live\nend):collect()",
+  "return rdd:sortBy(function(@RECORD)\n...\nreturn {$small, $scalar}\nend):collect()",
+  "return rdd:mapPartitions(function(items)\nlocal out = {}\nlocal @num, @str, @dict = 0, '', {}\n"
+    .. "for @RECORD in items do\n...\nout[#out + 1] = $scalar\nend\nreturn out\nend):collect()",
+  "local total = sc:accumulator(0)\nreturn {rdd:map(function(@RECORD)\ntotal:add($small)\n...\nreturn $scalar\n"
+    .. "end):collect(), total:value()}",
+}
+
+return grammar
