@@ -51,7 +51,7 @@ typedef enum Form {
 static const char *const form_names[] = {"records", "values",  "map",     "partitions", "counts",
                                          "spools",  "summary", "nothing", NULL};
 
-enum { RDD = 1, SINK, PARAMS, FORM, INTO, PARTITIONS, CONTINUES };
+enum { RDD = 1, SINK, PARAMS, FORM, INTO, PARTITIONS, CONTINUES, MERGES };
 
 typedef struct Results {
     lua_State *L;
@@ -157,7 +157,7 @@ static void choose_partitions(lua_State *L, Job *job) {
 }
 
 static int core_run(lua_State *L) {
-    lua_settop(L, CONTINUES);
+    lua_settop(L, MERGES);
     luaL_checktype(L, INTO, LUA_TTABLE);
     Results results = {
         .L = L,
@@ -172,6 +172,7 @@ static int core_run(lua_State *L) {
         .deliver = deliver,
         .data = &results,
         .continues = lua_toboolean(L, CONTINUES),
+        .merges = lua_toboolean(L, MERGES),
     };
     if (!lua_isnil(L, PARTITIONS)) choose_partitions(L, &job);
     Error error;

@@ -95,58 +95,48 @@ end
 
 --- An RDD with one state for each partition that has records. With `merging`, the records are states.
 ---@param rdd sparkl.RDD
----@param fold sparkl.Fold
+---@param combiner sparkl.Step
 ---@param merging? boolean
 ---@return sparkl.RDD
-local function folded(rdd, fold, merging)
-  local params = { code = base.combiner(core.contextOf(rdd), fold), merging = merging }
-  return base.derive(rdd, { kind = "fold", params = params, pairs = false })
+local function folded(rdd, combiner, merging)
+  return base.derive(rdd, { kind = "fold", params = { code = combiner, merging = merging }, pairs = false })
 end
 
----@param state any
----@param extra any
----@return any
-local function checkMerged(state, extra)
-  if state == nil then check.fail("the function returned nil; it must return the merged value") end
-  if extra ~= nil then
-    local lost = core.describe(extra)
-    check.fail("the function's second result, %s, would be lost; return a table, or use parentheses", lost)
-  end
-  return state
-end
-
---- Merges the partitions' states in order. With a zero value, the driver and each empty partition start from it.
+--- The states to merge, in order: the zero value if there is one, then each partition's state or else the zero.
 ---@param states sparkl.RDD
----@param fold sparkl.Fold
----@return any
-local function mergeOnDriver(states, fold)
-  local merge, total = fold.merge or fold.add, core.copy(fold.zero)
-  local results = base.run(states, { as = "partitions" })
+---@param zero any
+---@return any[]
+local function fetchStates(states, zero)
+  local results, list = base.run(states, { as = "partitions" }), { zero }
   for i = 1, core.partitionCount(states) do
     local state = results[i]
-    if state == nil then state = core.copy(fold.zero) end
-    if total == nil then
-      total = state
-    elseif state ~= nil then
-      total = checkMerged(merge(total, state))
-    end
+    if state == nil then state = zero end
+    list[#list + 1] = state
   end
-  if total == nil then check.fail("the RDD is empty; fold takes a value to start from") end
-  return total
+  return list
 end
 
---- Merges neighbouring partitions' states in the tasks, but leaves enough tasks for every worker.
+--- Folds an RDD. With a `depth`, tasks merge neighbouring partitions' states, but there are tasks for every worker.
+--- The last merge is a task too, so that the rules for functions are the same however many partitions there are.
 ---@param rdd sparkl.RDD
 ---@param fold sparkl.Fold
----@param depth any
+---@param depth? integer
 ---@return any
-local function mergeAsTree(rdd, fold, depth)
-  depth = check.optional(check.integer, depth, "the depth", 1) or 2
-  local states, count = folded(rdd, fold), core.partitionCount(rdd)
-  local groups = math.max(math.ceil(count ^ (1 / depth)), 4 * core.settings(rdd).workers)
-  if groups < count then states = folded(states:coalesce(groups), fold, true) end
-  return mergeOnDriver(states, fold)
+local function foldAll(rdd, fold, depth)
+  local sc, count = core.contextOf(rdd), core.partitionCount(rdd)
+  local combiner = base.combiner(sc, fold)
+  local states = folded(rdd, combiner)
+  local groups = depth and math.max(math.ceil(count ^ (1 / depth)), 4 * core.settings(sc).workers) or count
+  if groups < count then states = folded(states:coalesce(groups), combiner, true) end
+  local list = fetchStates(states, fold.zero)
+  if #list == 0 then check.fail("the RDD is empty; fold takes a value to start from") end
+  if #list == 1 then return core.copy(list[1]) end
+  return base.run(folded(sc:parallelize(list, 1), combiner, true), { continues = true, merges = true })[1]
 end
+
+---@param depth any
+---@return integer
+local function checkDepth(depth) return check.optional(check.integer, depth, "the depth", 1) or 2 end
 
 ---@param zero any
 ---@param add any
@@ -162,10 +152,7 @@ end
 ---     sc:range(1, 5):reduce(function(a, b) return a * b end) --> 120
 ---@param f fun(a: any, b: any): any
 ---@return any
-function RDD:reduce(f)
-  local fold = { add = check.func(f, "f") }
-  return mergeOnDriver(folded(self, fold), fold)
-end
+function RDD:reduce(f) return foldAll(self, { add = check.func(f, "f") }) end
 
 --- Like `reduce`, from a zero value.
 ---
@@ -176,8 +163,7 @@ end
 ---@param f fun(a: any, b: any): any
 ---@return any
 function RDD:fold(zero, f)
-  local fold = { zero = check.that(zero ~= nil, zero, "the zero value", "given"), add = check.func(f, "f") }
-  return mergeOnDriver(folded(self, fold), fold)
+  return foldAll(self, { zero = check.that(zero ~= nil, zero, "the zero value", "given"), add = check.func(f, "f") })
 end
 
 --- Like `fold`, with a state of another type than the records.
@@ -191,10 +177,7 @@ end
 ---@param add fun(state: any, record: any): any
 ---@param merge fun(a: any, b: any): any
 ---@return any
-function RDD:aggregate(zero, add, merge)
-  local fold = checkAggregation(zero, add, merge)
-  return mergeOnDriver(folded(self, fold), fold)
-end
+function RDD:aggregate(zero, add, merge) return foldAll(self, checkAggregation(zero, add, merge)) end
 
 --- Like `reduce`, but tasks do most of the merging.
 ---
@@ -204,7 +187,7 @@ end
 ---@param f fun(a: any, b: any): any
 ---@param depth? integer by default 2
 ---@return any
-function RDD:treeReduce(f, depth) return mergeAsTree(self, { add = check.func(f, "f") }, depth) end
+function RDD:treeReduce(f, depth) return foldAll(self, { add = check.func(f, "f") }, checkDepth(depth)) end
 
 --- Like `aggregate`, merging as `treeReduce` does.
 ---
@@ -216,7 +199,7 @@ function RDD:treeReduce(f, depth) return mergeAsTree(self, { add = check.func(f,
 ---@param depth? integer by default 2
 ---@return any
 function RDD:treeAggregate(zero, add, merge, depth)
-  return mergeAsTree(self, checkAggregation(zero, add, merge), depth)
+  return foldAll(self, checkAggregation(zero, add, merge), checkDepth(depth))
 end
 
 local ITERATOR_MEMORY = 32 << 20

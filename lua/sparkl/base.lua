@@ -151,6 +151,7 @@ function base.asValues(rdd) return core.hasPairs(rdd) and base.chain(rdd, "toLis
 ---@field into? table where the results go; by default a new table
 ---@field partitions? integer[] by default all
 ---@field continues? boolean whether it is part of the same action as the job before
+---@field merges? boolean whether it continues only to merge that job's results, and stays out of the report
 
 --- Runs a job.
 ---@param rdd sparkl.RDD
@@ -159,8 +160,8 @@ function base.asValues(rdd) return core.hasPairs(rdd) and base.chain(rdd, "toLis
 ---@return integer count the sum of the tasks' counts
 function base.run(rdd, job)
   job = job or {}
-  local into, params = job.into or {}, resolve(job.params)
-  return into, core.run(rdd, job.sink or "collect", params, job.as or "records", into, job.partitions, job.continues)
+  local sink, form, into, params = job.sink or "collect", job.as or "records", job.into or {}, resolve(job.params)
+  return into, core.run(rdd, sink, params, form, into, job.partitions, job.continues, job.merges)
 end
 
 return base

@@ -205,8 +205,9 @@ function core.partitionerInfo(partitioner) end
 ---@param into table
 ---@param partitions? integer[]
 ---@param continues? boolean
+---@param merges? boolean
 ---@return integer count the sum of the tasks' counts
-function core.run(rdd, sink, params, as, into, partitions, continues) end
+function core.run(rdd, sink, params, as, into, partitions, continues, merges) end
 
 --- A partition's records, fetched but not decoded.
 ---@class sparkl.Spooled

@@ -41,6 +41,7 @@ typedef struct Job {
     void *data;
     size_t window;  /* if not 0, at most this many results are being computed or waiting to be delivered */
     bool continues; /* it is part of the same action as the job before, and adds to its report */
+    bool merges;    /* it continues only to merge that job's results, and is reported only if it fails */
 } Job;
 
 /* Runs the missing stages, then the result stage, then finishes the checkpoints that they read. */

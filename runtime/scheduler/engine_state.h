@@ -45,6 +45,7 @@ bool report_begin_job(JobReport *report, uint32_t id, const Job *job, Error *err
 StageReport *report_add_stage(JobReport *report, uint32_t id, const char *name, const char *site,
                               const RddList *rdds, const ShuffleList *parents, Error *error);
 bool report_add_task(StageReport *stage, const TaskReport *task, Error *error);
+void report_truncate(JobReport *report, size_t stages);
 void report_destroy(JobReport *report);
 
 /* Tells the listeners, if `now` or if it is time to. */

@@ -106,7 +106,9 @@ bool engine_run(Engine *engine, const Job *job, Error *error) {
     engine->last_progress = clock_seconds();
     atomic_store(&engine->cancelled, false);
     atomic_store(&engine->running, true);
+    size_t reported = report->stage_count;
     bool ok = run_stages(engine, job, error);
+    if (ok && job->merges) report_truncate(report, reported);
     atomic_store(&engine->running, false);
     /* A cancellation that came too late to stop a task still stops the caller. */
     if (ok && atomic_load(&engine->cancelled))

@@ -22,8 +22,12 @@ static void stage_destroy(StageReport *stage) {
     free(stage->attempts);
 }
 
+void report_truncate(JobReport *report, size_t stages) {
+    while (report->stage_count > stages) stage_destroy(&report->stages[--report->stage_count]);
+}
+
 void report_destroy(JobReport *report) {
-    for (size_t i = 0; i < report->stage_count; i++) stage_destroy(&report->stages[i]);
+    report_truncate(report, 0);
     free(report->stages);
     free(report->name);
     free(report->site);

@@ -74,13 +74,17 @@ t.test("each partition and the driver start from a copy of the zero value", func
   t.equal(sc:range(1, 3, 1, 500):treeAggregate(zero, note, merge), { seen = { 1, 2, 3 } })
 end)
 
+t.test("a fold is one stage", function()
+  t.equal({ sc:range(1, 9, 1, 3):reduce(add), #sc:lastJob().stages, tasksRun() }, { 45, 1, 3 })
+end)
+
 t.test("a fold over pairs is given lists", function()
   local rdd = sc:range(1, 4):map(function(x) return x, -x end)
   t.equal(rdd:reduce(function(a, b) return { a[1] + b[1], a[2] * b[2] } end), { 10, 24 })
   t.equal(rdd:aggregate(0, function(sum, pair) return sum + pair[2] end, add), -10)
 end)
 
-t.test("a fold's function must give one result, in tasks and on the driver", function()
+t.test("a fold's function must give one result, within partitions and across them", function()
   for _, partitions in ipairs({ 1, 2 }) do
     local rdd = sc:range(1, 2, 1, partitions)
     t.raises(function() rdd:reduce(function(_, _) end) end, "nil")
