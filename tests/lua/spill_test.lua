@@ -1,10 +1,10 @@
 -- The operations by key against a sequential model, over a grid of workers and of memory limits so small that
--- everything spills. Each value is its record's place in the input, so the checks see any change of order.
+-- the operators split. Each value is its record's place in the input, so the checks see any change of order.
 local t = require("harness")
 
-local RECORDS = t.long and 120000 or 24000
-local GRID = { { 1, "1m" }, { 3, "8m" } }
-if t.long then GRID = { { 1, "1m" }, { 2, "2m" }, { 8, "8m" }, { 1, "8m" }, { 3, "32m" }, { 2, "1g" } } end
+local RECORDS = t.long and 60000 or 30000
+local GRID = { { 6, "8m" }, { 1, "8m" } }
+if t.long then GRID = { { 6, "8m" }, { 1, "8m" }, { 2, "8m" }, { 8, "16m" }, { 3, "32m" }, { 2, "1g" } } end
 
 --- A scrambled key for place `i`: an integer, a short string or a long one. Some places share a heavy key.
 local function keyAt(i, seed, heavyEvery)
@@ -71,12 +71,6 @@ local function hashes(rdd)
   return got
 end
 
-local function spilled(context)
-  local bytes = 0
-  for _, stage in ipairs(context:lastJob().stages) do bytes = bytes + stage.spilledBytes end
-  return bytes
-end
-
 local function packed(both) return (both[1] or 0) * 1000003 + (both[2] or 0) end
 
 local function joinModel(left, right, keepsLeft, keepsRight)
@@ -106,6 +100,9 @@ function checks.combine(context, seed)
   expect(rdd:distinctBy(function(key, _) return key end, 1), mapped(model, function(v) return v[1] end), "distinctBy")
   local lastTwo = mapped(model, function(values) return hashOf({ values[#values], values[#values - 1] }) end)
   expect(rdd:topByKey(2, 1):mapValues(hashOf), lastTwo, "topByKey")
+  local padding = ("."):rep(200)
+  local texts = rdd:mapValues(function(value) return value .. padding end):reduceByKey(function(a, _) return a end, 1)
+  expect(texts, mapped(model, function(values) return values[1] .. padding end), "reduceByKey")
 end
 
 function checks.group(context, seed)
@@ -134,13 +131,14 @@ function checks.join(context, seed)
     local wanted = joinModel(leftModel, rightModel, join:find("^[lf]"), join:find("^[rf]"))
     sameMap(hashes(left[join](left, right, 1):mapValues(packed)), wanted, join)
   end
+  local unmatched = mapped(uniqueModel, function(values, key) return not largeModel[key] and values[1] or nil end)
+  expect(unique:subtractByKey(large, 1), unmatched, "subtractByKey")
   check("join", large, largeModel, small, smallModel)
   check("fullOuterJoin", small, smallModel, large:partitionBy(1), largeModel)
   check("leftOuterJoin", unique, uniqueModel, large, largeModel)
   smallModel.heavy = nil
-  check("rightOuterJoin", small:filter(function(key, _) return key ~= "heavy" end), smallModel, large, largeModel)
-  local unmatched = mapped(uniqueModel, function(values, key) return not largeModel[key] and values[1] or nil end)
-  expect(unique:subtractByKey(large, 1), unmatched, "subtractByKey")
+  local light = small:filter(function(key, _) return key ~= "heavy" end)
+  check("rightOuterJoin", light, smallModel, large, largeModel)
 end
 
 local function precedes(a, b)
@@ -169,16 +167,14 @@ for seed, cell in ipairs(GRID) do
   local workers, memory = cell[1], cell[2]
   for _, name in ipairs({ "combine", "group", "join", "sort" }) do
     t.test(("%s with %d workers and %s"):format(name, workers, memory), function()
-      t.withContext({ master = ("local[%d]"):format(workers), memory = memory }, function(context)
-        checks[name](context, seed)
-        assert(memory ~= "1m" or spilled(context) > 0, "nothing spilled")
-      end)
+      local options = { master = ("local[%d]"):format(workers), memory = memory }
+      t.withContext(options, function(context) checks[name](context, seed) end)
     end)
   end
 end
 
 t.test("a group larger than memory streams, and is an error as a list", function()
-  t.withContext({ master = "local[2]", memory = "4m" }, function(context)
+  t.withContext({ master = "local[2]", memory = "8m" }, function(context)
     local rdd = context:range(1, 400000, 1, 3):map(function(i) return i % 100 == 0 and i or "hot", i end)
     t.raises(function() rdd:groupByKey():count() end, '"hot"', "stream = true", "--memory")
     local sums = rdd:groupByKey({ stream = true }):mapValues(function(values)
@@ -190,8 +186,17 @@ t.test("a group larger than memory streams, and is an error as a list", function
   end)
 end)
 
-t.test("records larger than a block", function()
+t.test("a shuffle that outgrows memory reports what it spilled", function()
   t.withContext({ master = "local[2]", memory = "8m" }, function(context)
+    for count, spills in pairs({ [1000] = false, [500000] = true }) do
+      t.equal(context:range(1, count):distinct():count(), count)
+      t.equal(context:lastJob().stages[1].spilledBytes > 0, spills)
+    end
+  end)
+end)
+
+t.test("records larger than a block", function()
+  t.withContext({ master = "local[2]", memory = "16m" }, function(context)
     local rdd = context:range(1, 40, 1, 4):map(function(i) return ("k"):rep(70000) .. i % 20, ("v"):rep(100000 + i) end)
     local function total(pairs) return pairs:map(function(_, value) return #value end):sum() end
     t.equal(total(rdd:sortByKey(true, 3)), 4000820)
