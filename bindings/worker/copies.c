@@ -231,6 +231,7 @@ static void load_functions(lua_State *L, LiveStep *step) {
     Copy *copy = push_copy(L, run);
     take_copy(L, run, copy);
     watch_for_writes(L, copy, run->code.header.writes);
+    unpack_watch_modules(L, &run->code);
     memcpy(step->slots, copy->slots, sizeof step->slots);
     step->copy = copy->id;
 }

@@ -5,6 +5,7 @@
 
 #include "worker/sort.h"
 #include "worker/stack.h"
+#include "worker/watch.h"
 #include "worker/worker.h"
 
 #define POLL_INSTRUCTIONS 10000
@@ -26,6 +27,16 @@ static void replace(lua_State *L, const char *library, const char *name, bool wr
 void library_wrap(lua_State *L, const char *library, const char *name, lua_CFunction function) {
     lua_pushcfunction(L, function);
     replace(L, library, name, true);
+}
+
+int library_call_original(lua_State *L) {
+    /* Without a call of its own, a C function names itself and its caller's line in an error. */
+    lua_CFunction original = lua_tocfunction(L, lua_upvalueindex(1));
+    if (original && !lua_upvalueid(L, lua_upvalueindex(1), 1)) return original(L);
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_insert(L, 1);
+    lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
+    return lua_gettop(L);
 }
 
 static int draw(lua_State *L, Random *random) {
@@ -63,6 +74,7 @@ static int reseed(lua_State *L, Random *random) {
 }
 
 static int driver_random(lua_State *L) {
+    watch_unknowable(L, "the driver's random numbers");
     return draw(L, lua_touserdata(L, lua_upvalueindex(1)));
 }
 

@@ -14,7 +14,5 @@ void library_open_worker(lua_State *L);
 /* Replaces `library.name`, if it is there, with a closure of `function` whose upvalue is the original. */
 void library_wrap(lua_State *L, const char *library, const char *name, lua_CFunction function);
 
-/* From such a closure, runs an original C function that has no upvalues, as if it had been called itself. */
-static inline int library_call_original(lua_State *L) {
-    return lua_tocfunction(L, lua_upvalueindex(1))(L);
-}
+/* From such a closure: runs the original, and returns how many results it has left on the stack. */
+int library_call_original(lua_State *L);

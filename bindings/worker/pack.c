@@ -29,7 +29,20 @@ typedef struct Packing {
 } Packing;
 
 /* That call's stack. */
-enum { PACKING = 1, KEY, ROOTS, NEEDS, GRAPHS, OWNERS, OBJECTS, PARENTS, GLOBALS, MENTIONED, GLOBAL_TABLE };
+enum {
+    PACKING = 1,
+    KEY,
+    ROOTS,
+    NEEDS,
+    GRAPHS,
+    OWNERS,
+    DESCRIBE,
+    OBJECTS,
+    PARENTS,
+    GLOBALS,
+    MENTIONED,
+    GLOBAL_TABLE
+};
 
 void packer_push_target(lua_State *L, int ref) {
     lua_pushlightuserdata(L, (void *)&targets[ref - REF_GLOBALS]);
@@ -278,6 +291,22 @@ static void write_broadcast(Packing *packing, int value, const Broadcast *broadc
     buffer_append(&packer->extras, &broadcast->blob->id, sizeof broadcast->blob->id);
 }
 
+static void write_description(Packing *packing, int value) {
+    lua_State *L = packing->L;
+    if (lua_isuserdata(L, value)) {
+        lua_pushvalue(L, DESCRIBE);
+        lua_pushvalue(L, value);
+        lua_call(L, 1, 1);
+    } else {
+        lua_pushnil(L);
+    }
+    write_tag(packing, REF_END);
+    if (lua_isstring(L, -1))
+        write_value(packing, lua_gettop(L));
+    else
+        packing->packer->unknowable = "a captured file, coroutine or other value that cannot be compared";
+}
+
 static void write_userdata(Packing *packing, int value) {
     lua_State *L = packing->L;
     const Broadcast *broadcast = luaL_testudata(L, value, BROADCAST_TYPE);
@@ -292,6 +321,8 @@ static void write_userdata(Packing *packing, int value) {
         write_tag(packing, REF_METATABLE_KEY);
     } else if (target_at(L, value)) {
         write_tag(packing, target_at(L, value));
+    } else if (packing->packer->describe) {
+        write_description(packing, value);
     } else {
         refuse_value(packing, value);
     }
@@ -427,7 +458,9 @@ static void take_mention(void *data, Mention mention) {
     switch (mention.kind) {
     case MENTION_GLOBAL: write_global(packing, mention.name); break;
     case MENTION_GLOBAL_ASSIGNED:
-    case MENTION_UPVALUE_ASSIGNED: refuse_assignment(packing, mention);
+    case MENTION_UPVALUE_ASSIGNED:
+        if (!packing->packer->describe) refuse_assignment(packing, mention);
+        break;
     case MENTION_ANY_GLOBAL: packing->uses_all_globals = true; break;
     case MENTION_MODULE: need_module(packing, mention.name); break;
     case MENTION_ANY_MODULE: packing->packer->demands.any_module = true; break;
@@ -543,7 +576,13 @@ bool packer_add_graph(lua_State *L, Packer *packer, int key, lua_Integer rank, R
     int objects = lua_gettop(L);
     lua_pushcfunction(L, pack_graph);
     lua_pushlightuserdata(L, &packing);
-    const int arguments[] = {key, roots.list, packer->needs, packer->graphs, packer->owners, objects};
+    const int arguments[] = {key,
+                             roots.list,
+                             packer->needs,
+                             packer->graphs,
+                             packer->owners,
+                             packer->describe ? packer->describe : key,
+                             objects};
     for (size_t i = 0; i < COUNT_OF(arguments); i++) lua_pushvalue(L, arguments[i]);
     int status = lua_pcall(L, OBJECTS, 0, 0);
     if (status != LUA_OK) {

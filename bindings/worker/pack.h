@@ -18,7 +18,10 @@ typedef struct Packer {
     /* A graph met an object that belongs to one of a higher rank, which a worker unpacks later. */
     bool out_of_order;
 
+    const char *unknowable; /* what `describe` could not describe */
+
     /* Stack indices. */
+    int describe; /* 0, unless the graphs are only for their fingerprints: see fingerprint_value */
     int needs;  /* the modules, classes, broadcasts and accumulators that were met: a list and a set in one */
     int graphs; /* the list of packed graphs */
     int owners; /* object -> graph << 32 | its number there */

@@ -7,6 +7,7 @@
 #include "worker/modules.h"
 #include "worker/records.h"
 #include "worker/stack.h"
+#include "worker/watch.h"
 
 #define TRACED_LEVELS 200
 #define SHOWN_CALLS 10
@@ -54,6 +55,7 @@ void state_open(lua_State *L, bool borrowed) {
         state_seed(L, 0);
         library_open_driver(L, random);
     }
+    watch_open(L);
     modules_open(L);
     state_open_worker(L);
     lua_pushvalue(L, -1);

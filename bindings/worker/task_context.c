@@ -3,6 +3,7 @@
 #include "worker/copies.h"
 #include "worker/stack.h"
 #include "worker/tally.h"
+#include "worker/watch.h"
 
 static const char completions_key = 0;
 
@@ -27,26 +28,41 @@ static int on_completion(lua_State *L) {
     return 0;
 }
 
+/* These two fields differ between runs of one script, so reading them is noted. */
+static int index_task(lua_State *L) {
+    const Task *task = worker_of(L)->task;
+    const char *name = lua_type(L, 2) == LUA_TSTRING ? lua_tostring(L, 2) : "";
+    if (task && strcmp(name, "stage") == 0)
+        lua_pushinteger(L, task->stage);
+    else if (task && strcmp(name, "location") == 0)
+        lua_pushstring(L, task->location);
+    else
+        return 0;
+    watch_unknowable(L, "where a task runs");
+    return 1;
+}
+
 static int current_task(lua_State *L) {
     const Worker *worker = worker_of(L);
     const Task *task = worker->task;
     if (!task) return 0;
-    lua_createtable(L, 0, 5);
+    lua_createtable(L, 0, 3);
     lua_pushinteger(L, (lua_Integer)task->partition + 1);
     lua_setfield(L, -2, "partition");
     lua_pushinteger(L, (lua_Integer)task->attempt + 1);
     lua_setfield(L, -2, "attempt");
-    lua_pushinteger(L, task->stage);
-    lua_setfield(L, -2, "stage");
-    lua_pushstring(L, task->location);
-    lua_setfield(L, -2, "location");
     lua_pushcfunction(L, on_completion);
     lua_setfield(L, -2, "onCompletion");
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_setmetatable(L, -2);
     return 1;
 }
 
 void task_context_open(lua_State *L) {
-    lua_pushcfunction(L, current_task);
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, index_task);
+    lua_setfield(L, -2, "__index");
+    lua_pushcclosure(L, current_task, 1);
     lua_setfield(L, -2, "task");
 }
 

@@ -9,6 +9,7 @@
 #include "worker/slots.h"
 #include "worker/stack.h"
 #include "worker/tally.h"
+#include "worker/watch.h"
 #include "worker/worker.h"
 
 /* Keys in the registry. */
@@ -174,6 +175,7 @@ static void expect_version(lua_State *L, int name, int version) {
         copies_forget(L);
     }
     table_set(L, top + 1, name, version);
+    watch_trust_module(L, name);
     lua_settop(L, top);
 }
 
@@ -417,14 +419,24 @@ static void push_graph(lua_State *L, const Graph *graph, int graphs) {
     lua_settop(L, unpacked);
 }
 
+#define SETTLED_VERSION_AT (sizeof SETTLED_PATCH)
+#define SETTLED_NAME_AT (SETTLED_VERSION_AT + MODULE_VERSION_SIZE + 1)
+
+static bool is_settled(const Graph *graph) {
+    return graph->key.size >= SETTLED_NAME_AT &&
+           memcmp(graph->key.bytes, SETTLED_PATCH " ", SETTLED_VERSION_AT) == 0;
+}
+
+static void push_settled_name(lua_State *L, const Graph *graph) {
+    lua_pushlstring(L, graph->key.bytes + SETTLED_NAME_AT, graph->key.size - SETTLED_NAME_AT);
+}
+
 /* Applies the graph, once for each loading of its module, if it is a settled patch. */
 static bool settle(lua_State *L, const Graph *graph) {
-    const size_t version_at = sizeof SETTLED_PATCH, name_at = version_at + MODULE_VERSION_SIZE + 1;
-    if (graph->key.size < name_at || memcmp(graph->key.bytes, SETTLED_PATCH " ", version_at) != 0)
-        return false;
+    if (!is_settled(graph)) return false;
     int top = lua_gettop(L), name = top + 1, settled = top + 3;
-    lua_pushlstring(L, graph->key.bytes + name_at, graph->key.size - name_at);
-    lua_pushlstring(L, graph->key.bytes + version_at, MODULE_VERSION_SIZE);
+    push_settled_name(L, graph);
+    lua_pushlstring(L, graph->key.bytes + SETTLED_VERSION_AT, MODULE_VERSION_SIZE);
     expect_version(L, name, name + 1);
     registry_push_table(L, &settled_key, NULL);
     if (!table_has(L, settled, name)) {
@@ -446,6 +458,18 @@ static void push_patch(lua_State *L, const Graph *graph, int graphs) {
         table_set(L, top + 1, top + 2, -1);
     }
     keep_top(L, top);
+}
+
+void unpack_watch_modules(lua_State *L, const Code *code) {
+    Graph graph;
+    const char *at = code->graphs;
+    for (uint32_t i = 0; i < code->header.patch_count; i++) {
+        at = graph_read(at, &graph);
+        if (!is_settled(&graph)) continue;
+        push_settled_name(L, &graph);
+        watch_use_module(L, lua_gettop(L));
+        lua_pop(L, 1);
+    }
 }
 
 bool unpack_code(lua_State *L, const Code *code) {

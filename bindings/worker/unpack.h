@@ -13,6 +13,8 @@ enum { UNPACKED_KEY = 1, UNPACKED_ROOTS, UNPACKED_OBJECTS, UNPACKED_PARENTS, UNP
 /* Applies the step's patches. Pushes the list of them, and then the graph of its slots. Returns whether that
  * displaced a patch that another step may need. */
 bool unpack_code(lua_State *L, const Code *code);
+/* Tells the witness of what the step's modules have read. */
+void unpack_watch_modules(lua_State *L, const Code *code);
 /* Puts a list of patches in force again, and returns the same. */
 bool unpack_apply(lua_State *L, int patches);
 /* Lets go of the values of broadcasts that the driver has dropped. */

@@ -12,6 +12,7 @@
 #include "worker/state.h"
 #include "worker/task_context.h"
 #include "worker/unpack.h"
+#include "worker/watch.h"
 
 #define LEAST_HEAP (4 * MIB)
 #define STACK_RESERVE MIB /* for the 200 C calls that one Lua thread may nest */
@@ -74,6 +75,16 @@ bool worker_check_stack(const Worker *worker, Error *error) {
         worker->depth);
 }
 
+static void watch_running_step(Watch *watch, lua_State *L) {
+    Worker *worker = worker_of(L);
+    Witness *witness = &worker->witness;
+    watch->witness = worker->task && worker->step ? witness : NULL;
+    if (!watch->witness || (witness->notes && witness->operation == worker->step->operation)) return;
+    if (!witness->notes) *witness = (Witness){.notes = &worker->task->notes};
+    witness->operation = worker->step->operation;
+    watch->serial++;
+}
+
 static int set_up_state(lua_State *L) {
     Worker *worker = worker_of(L);
     luaL_openlibs(L);
@@ -81,6 +92,7 @@ static int set_up_state(lua_State *L) {
     task_context_open(L);
     lua_setglobal(L, "sparkl");
     library_open_worker(L);
+    watch_open(L)->update = watch_running_step;
     const WorkerOptions *options = &worker->host->options;
     if (options->prepare) options->prepare(options->data, L);
     lua_settop(L, 0);
@@ -118,6 +130,7 @@ static bool leave_task(void *data, TaskEnd end, Error *error) {
     worker->task_writes = false;
     worker->stage = task->stage;
     worker->task = NULL;
+    worker->witness.notes = NULL;
     return succeeded;
 }
 

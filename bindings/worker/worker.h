@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/fast.h"
+#include "task/witness.h"
 #include "worker/heap.h"
 #include "worker/host.h"
 
@@ -53,6 +54,7 @@ typedef struct Worker {
     struct Copy *copies_in_use;
     bool task_writes; /* one of the task's steps may write into a table that it did not make */
     bool has_completions;
+    Witness witness; /* of the task's latest step to read something; its `notes` are NULL before that */
 
     /* What string.gsub last returned. */
     const void *gsub_text;

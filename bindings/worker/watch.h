@@ -1,0 +1,24 @@
+/* Tells a Witness what Lua code reads from outside: files, modules, environment variables, the clock. */
+#pragma once
+
+#include <lua.h>
+
+#include "task/witness.h"
+
+typedef struct Watch {
+    Witness *witness; /* NULL while nobody is interested */
+    uint64_t serial;  /* changes with the witness or its operation */
+    /* A worker's, which sets the two above for the running step before each sighting. */
+    void (*update)(struct Watch *watch, lua_State *L);
+    int loading; /* modules that are being loaded */
+} Watch;
+
+/* Wraps the library's functions. The result lasts as long as the state. May raise, as may all here. */
+Watch *watch_open(lua_State *L);
+/* `what` completes "it depends on". */
+void watch_unknowable(lua_State *L, const char *what);
+/* A step uses the module at `name`, and so depends on all that the module has read in this state: it may have
+ * kept that since an earlier task. */
+void watch_use_module(lua_State *L, int name);
+/* The step's fingerprint covers the module at `name`, so its file need not be watched. */
+void watch_trust_module(lua_State *L, int name);
