@@ -37,6 +37,8 @@ bool api_run(lua_State *L, int owner, const Job *job, Error *error) {
     return succeeded;
 }
 
+#define UNCOLLECTED_RECORDS 10000
+
 typedef enum Form {
     FORM_RECORDS,
     FORM_VALUES,
@@ -122,7 +124,11 @@ static bool deliver(void *data, size_t index, TaskResult *result, Error *error) 
     lua_pushvalue(L, RDD);
     lua_pushlightuserdata(L, results);
     lua_pushvalue(L, INTO);
+    /* All that decoding allocates stays alive, so collecting meanwhile would only cost time. */
+    bool pauses = result->count >= UNCOLLECTED_RECORDS && lua_gc(L, LUA_GCISRUNNING) == 1;
+    if (pauses) lua_gc(L, LUA_GCSTOP);
     int status = lua_pcall(L, 3, 0, 0);
+    if (pauses) lua_gc(L, LUA_GCRESTART);
     if (status == LUA_OK) return true;
     const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "a result cannot be read";
     error_set(error, status == LUA_ERRMEM ? ERROR_MEMORY : ERROR_USAGE, "%s", message);

@@ -1,5 +1,6 @@
 /* Partitioners as Lua values. */
 #include "api/core.h"
+#include "record/table.h"
 
 static void release_partitioner(void *partitioner) {
     partitioner_unref(partitioner);
@@ -37,6 +38,20 @@ static int partitioners_are_equal(lua_State *L) {
     return 1;
 }
 
+static int partitioner_to_text(lua_State *L) {
+    Partitioner *partitioner = ((Handle *)luaL_checkudata(L, 1, PARTITIONER_TYPE))->object;
+    if (!partitioner) {
+        lua_pushliteral(L, "partitioner of a stopped context");
+        return 1;
+    }
+    Slice kind = field_string(partitioner_description(partitioner), "kind");
+    if (!kind.bytes) kind = slice_of("range"); /* whose bounds are still to be sampled */
+    lua_pushlstring(L, kind.bytes, kind.size);
+    lua_pushfstring(L, " partitioner into %I", (lua_Integer)partitioner->count);
+    lua_concat(L, 2);
+    return 1;
+}
+
 void core_add_partitioners(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"partitioner", core_partitioner},
@@ -48,5 +63,7 @@ void core_add_partitioners(lua_State *L) {
     handle_type_new(L, PARTITIONER_TYPE);
     lua_pushcfunction(L, partitioners_are_equal);
     lua_setfield(L, -2, "__eq");
+    lua_pushcfunction(L, partitioner_to_text);
+    lua_setfield(L, -2, "__tostring");
     lua_pop(L, 1);
 }

@@ -73,6 +73,15 @@ static int core_check_arity(lua_State *L) {
     return call_located(L, check_arity);
 }
 
+static int core_parameter_count(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TFUNCTION);
+    lua_settop(L, 1);
+    lua_Debug function;
+    lua_getinfo(L, ">u", &function);
+    lua_pushinteger(L, function.nparams);
+    return 1;
+}
+
 /* Adds what the compiler says of a step, if it has a function, to the list on top of the stack. */
 static void add_verdict(lua_State *L, const Rdd *rdd, Value code, Buffer *text) {
     if (code.kind != VALUE_STRING) return;
@@ -104,6 +113,6 @@ static int core_explain(lua_State *L) {
 
 void core_add_steps(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"step", core_step}, {"checkArity", core_check_arity}, {"explain", core_explain}, {NULL, NULL}};
+        {"step", core_step}, {"checkArity", core_check_arity}, {"parameterCount", core_parameter_count}, {"explain", core_explain}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
 }

@@ -90,7 +90,7 @@ function RDD:foreach(f) base.run(base.chain(self, "foreach", check.func(f, "f"))
 ---     batches:value() --> 4
 ---@param f fun(items: function)
 function RDD:foreachPartition(f)
-  base.run(base.chain(self, "foreachPartition", check.func(f, "f")), { as = "nothing" })
+  base.run(base.chain(self, "foreachPartition", check.partitionFunc(f)), { as = "nothing" })
 end
 
 --- An RDD with one state for each partition that has records. With `merging`, the records are states.

@@ -53,6 +53,23 @@ function check.func(value, what)
   return function(...) return value(...) end
 end
 
+--- A function with no parameter that would always be nil.
+---@param value any
+---@param given integer the number of its arguments
+---@param described string what they are
+---@return function
+function check.funcOf(value, given, described)
+  local f = check.func(value, "f")
+  local count = core.parameterCount(f)
+  if count > given then check.fail("the function has %d parameters, but it is given %s", count, described) end
+  return f
+end
+
+--- A function of an iterator over a partition.
+---@param value any
+---@return function
+function check.partitionFunc(value) return check.funcOf(value, 1, "only an iterator over the partition") end
+
 ---@param value any
 ---@param what string
 ---@return string

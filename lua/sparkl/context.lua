@@ -192,7 +192,7 @@ function Context:runJob(rdd, f, partitions)
   end
   partitions = check.optional(check.list, partitions, "the partitions")
   for _, index in ipairs(partitions or {}) do check.integer(index, "a partition") end
-  local results = base.chain(rdd, "partitionResult", check.func(f, "f"))
+  local results = base.chain(rdd, "partitionResult", check.partitionFunc(f))
   return (base.run(results, { as = "partitions", partitions = partitions }))
 end
 

@@ -124,6 +124,11 @@ function core.step(owner, op, pairsIn, pairsOut, f, merge, create, zero) end
 ---@param pairs boolean
 function core.checkArity(f, pairs) end
 
+--- The named parameters of a function; a C function has none.
+---@param f function
+---@return integer
+function core.parameterCount(f) end
+
 --- What the compiler says of each of an RDD's functions.
 ---@param rdd sparkl.RDD
 ---@return string[]

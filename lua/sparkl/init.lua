@@ -25,12 +25,22 @@ for _, name in ipairs(base.modules) do require(name) end
 --- The modules that only describe public functions written in C. They are never run.
 base.descriptions = { "sparkl.helpers" }
 
+--- Without this, `ipairs(rdd)` would give nothing.
+local function refuseAsTable()
+  local advice = "use :collect() for a list, :toLocalIterator() for a loop, or :count()"
+  error(("%s: an RDD is not a Lua table; %s"):format(core.call(), advice), 0)
+end
+
+core.metatables.RDD.__len = refuseAsTable
+core.metatables.RDD.__pairs = refuseAsTable
+
 --- Gives a class its methods. Each is wrapped when it is first used, and an unknown name is an error.
 ---@param class "RDD"|"Context"|"Partitioner"
 ---@param described string
 local function publish(class, described)
   local methods = base[class]
   local function find(entries, name)
+    if class == "RDD" and type(name) == "number" then refuseAsTable() end
     if type(name) ~= "string" then return nil end
     if not methods[name] then
       local hint = require("sparkl.suggest").hint(name, methods)

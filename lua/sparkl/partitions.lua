@@ -6,13 +6,17 @@ local core = require("sparkl.core")
 ---@class sparkl.RDD
 local RDD = base.RDD
 
+---@param f any
+---@return function
+local function checkIndexed(f) return check.funcOf(f, 2, "the partition's index and an iterator") end
+
 ---@param rdd sparkl.RDD
 ---@param op sparkl.StepOp
----@param f any
+---@param f function
 ---@param keepsKeys any
 ---@return sparkl.RDD
 local function pairsOfPartitions(rdd, op, f, keepsKeys)
-  return base.chain(rdd, op, check.func(f, "f"), true, check.optional(check.boolean, keepsKeys, "keepsKeys"))
+  return base.chain(rdd, op, f, true, check.optional(check.boolean, keepsKeys, "keepsKeys"))
 end
 
 --- Replaces each partition with the values that a function makes of an iterator over it.
@@ -26,7 +30,7 @@ end
 ---     end):collect() --> {3, 7}
 ---@param f fun(items: function): table|function|nil
 ---@return sparkl.RDD
-function RDD:mapPartitions(f) return base.chain(self, "partition", check.func(f, "f"), false) end
+function RDD:mapPartitions(f) return base.chain(self, "partition", check.partitionFunc(f), false) end
 
 --- Like `mapPartitions`, but makes pairs, as `flatMapToPair` does.
 ---
@@ -38,7 +42,9 @@ function RDD:mapPartitions(f) return base.chain(self, "partition", check.func(f,
 ---@param f fun(items: function): ...
 ---@param keepsKeys? boolean a promise that `f` gives only keys that it was given, so that the partitioner holds
 ---@return sparkl.RDD
-function RDD:mapPartitionsToPair(f, keepsKeys) return pairsOfPartitions(self, "partition", f, keepsKeys) end
+function RDD:mapPartitionsToPair(f, keepsKeys)
+  return pairsOfPartitions(self, "partition", check.partitionFunc(f), keepsKeys)
+end
 
 --- Like `mapPartitions`, but `f` is first given the partition's index.
 ---
@@ -48,7 +54,7 @@ function RDD:mapPartitionsToPair(f, keepsKeys) return pairsOfPartitions(self, "p
 ---     end):collect() --> {2, 3, 4}
 ---@param f fun(index: integer, items: function): table|function|nil
 ---@return sparkl.RDD
-function RDD:mapPartitionsWithIndex(f) return base.chain(self, "partitionWithIndex", check.func(f, "f"), false) end
+function RDD:mapPartitionsWithIndex(f) return base.chain(self, "partitionWithIndex", checkIndexed(f), false) end
 
 --- Like `mapPartitionsToPair`, but `f` is first given the partition's index.
 ---
@@ -59,7 +65,7 @@ function RDD:mapPartitionsWithIndex(f) return base.chain(self, "partitionWithInd
 ---@param keepsKeys? boolean as for `mapPartitionsToPair`
 ---@return sparkl.RDD
 function RDD:mapPartitionsWithIndexToPair(f, keepsKeys)
-  return pairsOfPartitions(self, "partitionWithIndex", f, keepsKeys)
+  return pairsOfPartitions(self, "partitionWithIndex", checkIndexed(f), keepsKeys)
 end
 
 --- Makes one list of each partition.
@@ -128,9 +134,9 @@ end
 ---@return sparkl.RDD
 function RDD:zipPartitions(other, ...)
   local parents, count = { self, other, ... }, select("#", ...) + 2
-  local f = check.func(parents[count], "the last argument")
-  parents[count] = nil
   for i = 2, math.max(2, count - 1) do check.rdd(parents[i], "the other side") end
+  local f = check.funcOf(check.func(parents[count], "the last argument"), count - 1, "an iterator for each RDD")
+  parents[count] = nil
   local params = { code = base.step(self, "partition", f, false) }
   return base.derive(self, { kind = "reader", params = params, parents = parents, pairs = false })
 end

@@ -38,14 +38,13 @@ function plans.lineage(rdd)
   return table.concat(lines, "\n")
 end
 
---- Calls `visit` for `first` and each of its ancestors that is not yet in `seen`, parents first.
+--- Calls `visit` for `first` and each of its ancestors, once, parents first.
 ---@generic T
 ---@param first T
 ---@param parentsOf fun(node: T): T[]
----@param seen table<T, boolean>
 ---@param visit fun(node: T)
-local function walk(first, parentsOf, seen, visit)
-  seen[first] = true
+local function walk(first, parentsOf, visit)
+  local seen = { [first] = true }
   local path = { { node = first, parents = parentsOf(first), done = 0 } }
   while #path > 0 do
     local top = path[#path]
@@ -60,49 +59,58 @@ local function walk(first, parentsOf, seen, visit)
   end
 end
 
---- The stage that ends at `last`: its lines, and the RDDs that end the stages before it. An RDD that several
---- stages compute is described in one of them.
----@param last sparkl.RDD
----@param described table<sparkl.RDD, boolean>
----@return {lines: string[], before: sparkl.RDD[]}
-local function describeStage(last, described)
-  local stage = { lines = {}, before = {} }
-  local function narrowParents(rdd)
-    local parents = {}
-    for _, dependency in ipairs(core.dependencies(rdd)) do
-      local wide = dependency.kind == "Shuffle" or dependency.kind == "Summary"
-      table.insert(wide and stage.before or parents, dependency.rdd)
+---@class sparkl.PlannedStage
+---@field last sparkl.RDD
+---@field before? sparkl.PlannedStage[]
+---@field lines? string[]
+---@field number? integer
+
+--- What `explain` needs of an RDD. It is worked out once, though several stages may compute the RDD.
+---@param rdd sparkl.RDD
+---@return {line: string, narrow: sparkl.RDD[], stages: sparkl.PlannedStage[]}
+local function examine(rdd)
+  local verdicts = table.concat(core.explain(rdd), "; ")
+  local facts = { line = "  " .. label(rdd) .. (verdicts ~= "" and ": " .. verdicts or ""), narrow = {}, stages = {} }
+  for _, dependency in ipairs(core.dependencies(rdd)) do
+    if dependency.kind == "Shuffle" or dependency.kind == "Summary" then
+      table.insert(facts.stages, { last = dependency.rdd })
+    else
+      table.insert(facts.narrow, dependency.rdd)
     end
-    return parents
   end
-  walk(last, narrowParents, described, function(rdd)
-    local verdicts = table.concat(core.explain(rdd), "; ")
-    table.insert(stage.lines, "  " .. label(rdd) .. (verdicts ~= "" and ": " .. verdicts or ""))
-  end)
-  return stage
+  return facts
+end
+
+---@param stage sparkl.PlannedStage
+---@param kind string
+---@return string
+local function heading(stage, kind)
+  local partitions, numbers = core.partitionCount(stage.last), {}
+  for i, before in ipairs(stage.before) do numbers[i] = before.number end
+  local after = #numbers > 0 and ", after " .. table.concat(numbers, " and ") or ""
+  return ("Stage %d: %s, %d partition%s%s"):format(stage.number, kind, partitions, partitions == 1 and "" or "s", after)
 end
 
 ---@param rdd sparkl.RDD
 ---@return string
 function plans.stages(rdd)
-  local lines, stages, described, count = {}, {}, {}, 0
-  local function stagesBefore(last)
-    stages[last] = describeStage(last, described)
-    return stages[last].before
+  local known, lines, count, result = {}, {}, 0, { last = rdd }
+  local function narrowParents(each)
+    known[each] = known[each] or examine(each)
+    return known[each].narrow
   end
-  walk(rdd, stagesBefore, {}, function(last)
-    local stage, numbers = stages[last], {}
+  local function stagesBefore(stage)
+    stage.lines, stage.before = {}, {}
+    walk(stage.last, narrowParents, function(each)
+      table.insert(stage.lines, known[each].line)
+      table.move(known[each].stages, 1, #known[each].stages, #stage.before + 1, stage.before)
+    end)
+    return stage.before
+  end
+  walk(result, stagesBefore, function(stage)
     count = count + 1
     stage.number = count
-    for i, before in ipairs(stage.before) do numbers[i] = stages[before].number end
-    local partitions = core.partitionCount(last)
-    lines[#lines + 1] = ("Stage %d: %s, %d partition%s%s"):format(
-      count,
-      last == rdd and "Result" or "ShuffleMap",
-      partitions,
-      partitions == 1 and "" or "s",
-      #numbers > 0 and ", after " .. table.concat(numbers, " and ") or ""
-    )
+    lines[#lines + 1] = heading(stage, stage == result and "Result" or "ShuffleMap")
     table.move(stage.lines, 1, #stage.lines, #lines + 1, lines)
   end)
   return table.concat(lines, "\n")

@@ -273,6 +273,15 @@ static void histogram_add(void *totals, const Value *numbers, size_t count) {
             histogram->counts[find_bucket(histogram, numbers[i])]++;
 }
 
+/* The result has two words for each bucket that is not empty: its index and its count. */
+static bool keep_counts(const Histogram *histogram, TaskResult *result, Error *error) {
+    for (uint64_t bucket = 0; bucket < histogram->buckets; bucket++) {
+        uint64_t words[] = {bucket, histogram->counts[bucket]};
+        if (words[1]) buffer_append(&result->bytes, words, sizeof words);
+    }
+    return buffer_check(&result->bytes, error);
+}
+
 static bool histogram_run(Value params, Value partitioner, Stream *input, TaskResult *result, Error *error) {
     (void)partitioner;
     TableCursor edges = table_cursor(table_field(params, "edges"));
@@ -285,7 +294,7 @@ static bool histogram_run(Value params, Value partitioner, Stream *input, TaskRe
         histogram.scale =
             (double)histogram.buckets / difference(histogram.edges[histogram.buckets], histogram.edges[0]);
         succeeded = drain_numbers(input, histogram_add, &histogram, error) &&
-                    keep_totals(result, histogram.counts, histogram.buckets * sizeof(uint64_t), error);
+                    keep_counts(&histogram, result, error);
     } else {
         stream_close(input);
     }
@@ -296,14 +305,17 @@ static bool histogram_run(Value params, Value partitioner, Stream *input, TaskRe
 
 static bool histogram_summarize(Value params, const ShuffleInput *input, Buffer *summary, Error *error) {
     size_t buckets = table_count(table_field(params, "edges")) - 1;
-    size_t begun = list_begin(summary);
-    for (size_t bucket = 0; bucket < buckets; bucket++) {
-        uint64_t count = 0;
-        for (uint32_t i = 0; i < input->count; i++)
-            count += load_u64(input->results[i].bytes.bytes + bucket * sizeof count);
-        value_append(summary, value_integer((int64_t)count));
+    uint64_t *counts = memory_new(buckets, sizeof *counts, error);
+    if (!counts) return false;
+    for (uint32_t i = 0; i < input->count; i++) {
+        const Buffer *words = &input->results[i].bytes;
+        for (size_t offset = 0; offset < words->size; offset += 2 * sizeof *counts)
+            counts[load_u64(words->bytes + offset)] += load_u64(words->bytes + offset + sizeof *counts);
     }
+    size_t begun = list_begin(summary);
+    for (size_t i = 0; i < buckets; i++) value_append(summary, value_integer((int64_t)counts[i]));
     list_end(summary, begun, buckets);
+    free(counts);
     return buffer_check(summary, error);
 }
 

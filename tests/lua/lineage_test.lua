@@ -56,6 +56,13 @@ t.test("explain lists stages in the order that they run, and each function", fun
   end)
 end)
 
+t.test("explain has the stages that the job has", function()
+  local keyed = sc:range(1, 4):keyBy(identity)
+  local rdd = keyed:reduceByKey(add):join(keyed):values():zipWithIndex():sortByKey()
+  rdd:count()
+  t.equal(select(2, rdd:explain():gsub("Stage %d+:", "")), #sc:lastJob().stages)
+end)
+
 t.test("deep lineage and repeated parents are described in linear space", function()
   local rdd = sc:range(1, 2, 1, 1):keyBy(identity)
   local depth = t.long and 30000 or 1000
