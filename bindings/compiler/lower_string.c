@@ -34,7 +34,7 @@ static Ref count_of(Translator *t, Operands operands) {
 }
 
 static bool known_values(Translator *t, Operands operands, Value values[FOLDED_PARTS]) {
-    if (operands.actual || operands.count == 0 || operands.count > FOLDED_PARTS) return false;
+    if (operands.actual || operands.count < 1 || operands.count > FOLDED_PARTS) return false;
     for (int i = 0; i < operands.count; i++) {
         Slice text;
         values[i] = value_integer(0);
@@ -273,6 +273,7 @@ const Intrinsic string_intrinsics[] = {
     {"string.rep", lower_rep, .takes_any_count = true},
     {"string.reverse", lower_reverse, .takes_any_count = true},
     {"string.sub", lower_sub, .takes_any_count = true},
+    {"string.unpack", lower_unpack, .takes_any_count = true},
     {"string.upper", lower_upper, .takes_any_count = true},
     {0},
 };

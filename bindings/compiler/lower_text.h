@@ -36,3 +36,4 @@ Operands lower_find(Translator *t, Operands arguments);
 Operands lower_match(Translator *t, Operands arguments);
 Operands lower_gmatch(Translator *t, Operands arguments);
 Operands lower_gsub(Translator *t, Operands arguments);
+Operands lower_unpack(Translator *t, Operands arguments);

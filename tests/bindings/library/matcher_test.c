@@ -99,7 +99,7 @@ Test(matcher, the_cache_tells_patterns_and_uses_apart) {
         Span match;
         cr_assert(pattern_search(pattern, slice_of(source + (use == PATTERN_MATCH)), 0, &match));
         cr_assert_eq(match.end, size - (use == PATTERN_MATCH));
-        cr_assert_null(pattern_cache_get(&cache, (Slice){strcat(source, "["), size + 1}, PATTERN_MATCH));
+        cr_assert_null(pattern_cache_get(&cache, (Slice){memset(source, '[', size), size}, PATTERN_MATCH));
     }
     pattern_cache_delete(cache);
 }

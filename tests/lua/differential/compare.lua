@@ -56,7 +56,9 @@ end
 ---@return string? difference
 function Comparer:compareOn(job, records)
   local outcomes, succeeded = {}, false
-  for i, context in ipairs({ self.interpreted, self.compiled }) do succeeded, outcomes[i] = run(context, job, records) end
+  for i, context in ipairs({ self.interpreted, self.compiled }) do
+    succeeded, outcomes[i] = run(context, job, records)
+  end
   local same, difference = pcall(harness.equal, outcomes[2], outcomes[1])
   if not same then return tostring(difference) end
   if not succeeded then self.errors = self.errors + 1 end

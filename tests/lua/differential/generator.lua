@@ -100,9 +100,9 @@ function Writer:expression(type)
   local leaf = isLeaf and self:leaf(type)
   if leaf then return leaf end
   self.depth = self.depth - 1
-  local text = type == "results" and self:choose(grammar.results) or "(" .. self:choose(grammar.expressions[type]) .. ")"
+  local text = self:choose(type == "results" and grammar.results or grammar.expressions[type])
   self.depth = self.depth + 1
-  return text
+  return type == "results" and text or "(" .. text .. ")"
 end
 
 ---@return string

@@ -82,6 +82,8 @@ grammar.results = {
   "$str:match($pattern)", "$str:match($pattern, $small)", "$str:find($pattern)", "$str:find($word, $small, $bool)",
   "$str:gsub($pattern, $word)", "$str:byte($small, $small)", "table.unpack($nums, 1, $index)", "divide($int, $small)",
   "math.modf($num)", "utf8.len($str)", "select(2, $any, $any, $any)", "$str:gmatch($pattern)()", "pass($any, $any)",
+  "string.unpack('<i2 >I3 b x c2', $str .. '0123456789', $index)", "string.unpack('zs1', $str .. '\\0\\1abc')",
+  "string.unpack('>f <d j', $word:rep(20, '.'))",
 }
 
 grammar.statements = {

@@ -21,8 +21,9 @@ local path = os.tmpname()
 local function failure(source)
   if not load(source) then return nil end
   assert(assert(assert(io.open(path, "wb")):write(source)):close())
-  local command = "timeout 5 %s %s --check %s 2>&1"
-  local report, status = harness.shell(command:format(harness.quote(arg[-1]), harness.quote(arg[0]), harness.quote(path)))
+  local quote = harness.quote
+  local command = ("timeout 5 %s %s --check %s 2>&1"):format(quote(arg[-1]), quote(arg[0]), quote(path))
+  local report, status = harness.shell(command)
   return status ~= 0 and status ~= MALFORMED and status ~= TIMED_OUT and report or nil
 end
 

@@ -63,9 +63,18 @@ function draw.str() return quote(several(pick({ 1, 3, 8, 20 }), function() retur
 function draw.key() return pick({ '"a"', '"b"', '"n"', '"the"', "1", "2", "2.0", "0", "100", "0.5", "true" }) end
 function draw.scalar() return pick({ draw.int, draw.float, draw.str, draw.word, draw.bool })() end
 function draw.any() return math.random(5) == 1 and "(nil)" or draw.scalar() end
-function draw.nums() return ("({%s, %s, %s, %s})"):format(draw.num(), draw.num(), draw.int(), several(4, draw.num, ", ")) end
-function draw.strs() return ("({%s, %s, %s, %s})"):format(draw.word(), draw.str(), draw.word(), several(3, draw.word, ", ")) end
-function draw.dict() return "({" .. several(4, function() return ("[%s] = %s"):format(draw.key(), draw.int()) end, ", ") .. "})" end
+
+function draw.nums()
+  return ("({%s, %s, %s, %s})"):format(draw.num(), draw.num(), draw.int(), several(4, draw.num, ", "))
+end
+
+function draw.strs()
+  return ("({%s, %s, %s, %s})"):format(draw.word(), draw.str(), draw.word(), several(3, draw.word, ", "))
+end
+
+function draw.dict()
+  return "({" .. several(4, function() return ("[%s] = %s"):format(draw.key(), draw.int()) end, ", ") .. "})"
+end
 
 function draw.rec()
   local fields = "({i = %s, n = %s, s = %s, list = %s, maybe = %s})"
