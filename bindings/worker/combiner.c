@@ -8,7 +8,6 @@
 #include "worker/stack.h"
 #include "worker/tally.h"
 
-#define FIRST_WEIGHING 256 /* folds */
 #define WEIGHED_DEPTH 16
 /* A worker's heap is smaller than its task's budget, and needs room for garbage. */
 #define HEAP_HEADROOM 3
@@ -99,7 +98,7 @@ static size_t weigh(lua_State *L, int index, int depth, size_t *allowance) {
 }
 
 static void weigh_states(lua_State *L, LuaCombiner *self) {
-    if (self->folds < FIRST_WEIGHING || self->folds < 2 * self->weighed_at) return;
+    if (self->folds == 0 || self->folds < 2 * self->weighed_at) return;
     /* Tables that are shared or cyclic could make the walk longer than the heap. */
     size_t allowance = self->worker->heap.used / sizeof(Value);
     size_t weight = weigh(L, STATES, 0, &allowance);

@@ -125,22 +125,33 @@ __attribute__((noinline)) static void *resize(Heap *heap, void *block, size_t si
     return moved;
 }
 
+/* When it is refused, Lua collects all garbage and asks once more; but not for a library's string buffer,
+ * which cannot be told from an array. So only new objects are held to the limit itself. */
+__attribute__((noinline)) static bool may_grow(Heap *heap, size_t more, bool is_object) {
+    size_t limit = heap->limit;
+    if (heap->hit_limit)
+        limit -= limit / 8; /* any fuller, and it would do little but collect */
+    else if (!is_object)
+        limit += size_min(limit / 2, SIZE_MAX - limit);
+    heap->hit_limit = heap->used > limit || more > limit - heap->used;
+    return !heap->hit_limit;
+}
+
 void *heap_allocate(void *data, void *block, size_t size, size_t new_size) {
     Heap *heap = data;
-    if (!block) size = 0; /* Lua passes the object's type */
+    bool is_object = !block && size; /* `size` is then its type */
+    if (!block) size = 0;
     if (new_size == 0) {
         if (block) release(heap, block, size);
         heap->used -= size;
         return NULL;
     }
-    bool too_much = new_size > size && new_size - size > heap->limit - heap->used;
-    void *memory = UNLIKELY(too_much) ? NULL
-                   : block            ? resize(heap, block, size, new_size)
-                                      : allocate(heap, new_size);
-    if (LIKELY(memory))
-        heap->used += new_size - size;
-    else
-        heap->hit_limit = too_much;
+    size_t used = heap->used + new_size - size;
+    if (UNLIKELY(used > heap->limit || heap->hit_limit) && new_size > size &&
+        !may_grow(heap, new_size - size, is_object))
+        return NULL;
+    void *memory = block ? resize(heap, block, size, new_size) : allocate(heap, new_size);
+    if (LIKELY(memory)) heap->used = used;
     return memory;
 }
 

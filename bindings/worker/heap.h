@@ -10,7 +10,7 @@
 /* A zeroed Heap with a limit is ready. */
 typedef struct Heap {
     size_t used, limit;                  /* in bytes that Lua asked for */
-    bool hit_limit;                      /* whether the latest refusal was for the limit */
+    bool hit_limit;                      /* whether the latest request for more was refused for the limit */
     atomic_bool paused;                  /* while another thread sets this, nothing is freed */
     struct HeapPage *open[HEAP_CLASSES]; /* lists of the pages with room */
     struct HeapPage *empty;

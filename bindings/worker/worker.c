@@ -262,6 +262,7 @@ bool worker_call(Worker *worker, lua_CFunction function, Activity *activity, Err
     LiveStep *outer_step = worker->step;
     worker->activity = activity;
     worker->step = NULL;
+    worker->gsub_text = NULL;
     pace_collector(worker);
     run_on(worker, L);
 
@@ -280,6 +281,6 @@ bool worker_call(Worker *worker, lua_CFunction function, Activity *activity, Err
     run_on(worker, worker->depth ? worker->threads[worker->depth - 1] : NULL);
     worker->activity = outer;
     worker->step = outer_step;
-    worker->merging = false;
+    worker->merging = worker->heap.hit_limit = false;
     return status == LUA_OK && !worker->is_doomed;
 }

@@ -1,0 +1,141 @@
+--- Modules travel by name, and what the script has changed in them travels with them.
+-- luacheck: allow defined, ignore 111 112 113 122 131 142 143
+---@diagnostic disable: lowercase-global, undefined-global, undefined-field, inject-field
+local t = require("harness")
+
+local function inTask(f) return sc:parallelize({ 1 }, 1):map(f):first() end
+
+--- Writes a module where `require` finds it, and returns the file.
+local function write(name, text)
+  local path = t.path(name .. ".lua", text)
+  package.path = path:gsub("[^/]*$", "?.lua;") .. package.path
+  return path
+end
+
+local function module(name, text)
+  write(name, text)
+  return (require(name))
+end
+
+t.test("a module keeps private state, even what could not travel", function()
+  local counter = module("counter", [[
+    local M, count, log = {}, 0, nil
+    function M.next() log = log or io.tmpfile() count = count + 1 return count end
+    return M]])
+  counter.next()
+  local step = counter.next
+  t.equal(inTask(function()
+    local first = step()
+    return counter.next() - first
+  end), 1)
+end)
+
+t.test("changes to a module travel, as they were at each definition", function()
+  local config = module("config", "return { limit = 1, nested = { on = true }, gone = 1 }")
+  local reader = module("reader", "local c = require 'config' return { limit = function() return c.limit end }")
+  local function note(list)
+    list[#list + 1] = reader.limit()
+    return list
+  end
+  local rdd = sc:parallelize({ {}, {} }, 1):map(note)
+  config.limit = 5
+  rdd = rdd:map(note)
+  config.limit, config.nested.on, config.gone = 1, false, nil
+  t.equal(rdd:map(note):collect(), { { 1, 5, 1 }, { 1, 5, 1 } })
+  t.equal(inTask(function() return require("config") end), { limit = 1, nested = { on = false } })
+  config.nested.log = io.tmpfile()
+  t.raises(function() inTask(note) end, "config.nested.log")
+  t.equal(inTask(tostring), "1")
+  config.nested.log = nil
+end)
+
+t.test("what a module's own functions have set travels", function()
+  local scale = module("scale", [[
+    local M, factor, out = {}, 1, io.stderr
+    function M.set(f) factor = f end
+    function M.logTo(file) out = file end
+    function M.apply(x) return x * factor, out end
+    return M]])
+  scale.set(3)
+  t.equal(inTask(function(x) return (scale.apply(x)) end), 3)
+  scale.logTo(io.tmpfile())
+  t.raises(function() inTask(function(x) return (scale.apply(x)) end) end, "'out'", "file handle")
+  scale.logTo(io.stderr)
+end)
+
+t.test("a table is the same one in a module and in a capture", function()
+  local FAST = {}
+  local mode = module("mode", "return {}")
+  mode.current = FAST
+  t.equal(inTask(function() return FAST == mode.current end), true)
+end)
+
+t.test("a module sees the script's globals, and keeps what it read as it loaded", function()
+  SIZE, SETTINGS = 1, { n = 1 }
+  local sized = module("sized", [[
+    local first, settings = SIZE, SETTINGS
+    function ownHelper() return 7 end
+    return { get = function() return { first, SIZE, settings.n, ownHelper() } end, run = function() return sc:range(1, 2) end }]])
+  SIZE, SETTINGS.n = 2, 3
+  t.equal(inTask(sized.get), { 1, 2, 3, 7 })
+  t.raises(function() inTask(sized.run) end, "'sc'", "not sent")
+  SIZE = nil
+  t.equal(inTask(sized.get), { 1, nil, 3, 7 })
+end)
+
+t.test("additions to the string library travel, and go again", function()
+  function string.shout(text) return text:upper() .. "!" end
+  t.equal(inTask(function() return ("a"):shout() end), "A!")
+  string.shout = nil
+  t.equal(inTask(function() return ("a").shout == nil end), true)
+end)
+
+t.test("an object of a module keeps its private metatable", function()
+  local boxes = module("boxes", [[
+    local Box = {}
+    return { new = function() return setmetatable({}, Box) end, is = function(x) return getmetatable(x) == Box end }]])
+  local box = boxes.new()
+  t.equal(inTask(function() return boxes.is(box) end), true)
+end)
+
+t.test("a class that a module registers needs no mention", function()
+  local money = module("money", [[
+    local Money = sparkl.class("Money", { __add = function(a, b) return setmetatable({ a[1] + b[1] }, getmetatable(a)) end })
+    return function(n) return setmetatable({ n }, Money) end]])
+  t.equal(sc:parallelize({ money(1), money(2), money(3) }, 2):reduce(function(a, b) return a + b end), { 6 })
+end)
+
+t.test("a module that is loaded again is loaded again by the workers", function()
+  local path = write("edited", "return { get = function() return 1 end }")
+  local function everywhere(f) return sc:range(1, 16, 1, 16):map(f):distinct():collect() end
+  t.equal(everywhere(require("edited").get), { 1 })
+  assert(io.open(path, "w")):write("return { get = function() return 2 end }"):close()
+  package.loaded.edited = nil
+  t.equal(everywhere(require("edited").get), { 2 })
+end)
+
+t.test("a task may require what the driver has not", function()
+  write("unloaded", "return 42")
+  t.equal(inTask(function() return (require("unloaded")) end), 42)
+  t.raises(function() inTask(function() return require("absent") end) end, "module 'absent' not found")
+end)
+
+t.test("lpeg, cjson and penlight work in tasks", function()
+  local lpeg, cjson = require("lpeg"), require("cjson")
+  local List, stringx, re = require("pl.List"), require("pl.stringx"), require("re")
+  local list, decode = List({ 3, 1 }), cjson.decode
+  assert(re.match("a", "'a'"))
+  t.equal(inTask(function()
+    return {
+      lpeg.match(lpeg.C(lpeg.R("09") ^ 1), "12x"),
+      decode('{"a": [1, null]}'),
+      list:clone():sort():join("-"),
+      stringx.strip(" a "),
+      re.match("b1", "{[a-z]}"),
+    }
+  end), { "12", { a = { 1.0, sparkl.null } }, "1-3", "a", "b" })
+  local digit = lpeg.R("09")
+  t.raises(function() inTask(function() return digit:match("1") end) end, "'digit'", "module")
+end)
+
+t.finish()
