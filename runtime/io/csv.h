@@ -15,3 +15,10 @@ static inline bool csv_may_start_formula(char byte) {
 /* Whether the cell is written with one more `'` in front: a spreadsheet would run it, or it looks like a cell
  * that was escaped for that reason. */
 bool csv_needs_escape(Slice cell);
+
+/* The cell without such a `'`. */
+static inline Slice csv_unescaped(Slice cell) {
+    if (LIKELY(cell.size == 0 || cell.bytes[0] != '\'')) return cell;
+    Slice rest = {cell.bytes + 1, cell.size - 1};
+    return csv_needs_escape(rest) ? rest : cell;
+}

@@ -77,7 +77,7 @@ typedef struct FileFormat {
     /* Optional: looks at the head of a file, in the window, and moves the position to its first record. */
     bool (*begin)(FileReader *reader, Error *error);
     /* Optional, on the driver: whether boundaries in a file with this head are found only from its start. */
-    bool (*reads_in_order)(Value options, const char *name, Slice head, bool whole);
+    bool (*reads_in_order)(Value options, const char *name, Slice head);
     /* Finds the start of a record at or after the cut, and before the end of the bytes. A later cut never
      * gives an earlier start, and seeing more bytes never gives another. If NULL, files are not cut. */
     Boundary (*find_boundary)(const FileReader *reader, Probe probe, size_t *start);
@@ -88,6 +88,9 @@ typedef struct FileFormat {
 } FileFormat;
 
 extern const FileFormat lines_format, whole_text_format, binary_format, csv_format, json_format;
+
+/* FileFormat.find_boundary for records that are lines. */
+Boundary text_find_line(Probe probe, size_t *start);
 
 bool file_format_split(const InputFormat *format, const SplitRequest *request, Splits *splits, Error *error);
 Stream *file_format_open(const InputFormat *format, Value options, Value split, Task *task, Error *error);
@@ -107,6 +110,8 @@ static inline size_t file_reader_batch_limit(const FileReader *reader) {
     return reader->stream.hints.wants_few ? 1 : BATCH_RECORDS;
 }
 
+/* For `begin`, if the head is too short: doubles it. */
+bool file_reader_read_more(FileReader *reader, Error *error);
 /* Puts "path:line: " for a position in the window before the error's message, and returns false. */
 bool file_reader_blame(FileReader *reader, size_t position, Error *error);
 /* For a record that `error` finds fault with: counts it if the user chose to skip those, or else blames it.

@@ -117,6 +117,10 @@ static bool fill_window(FileReader *reader, size_t least, Error *error) {
     return true;
 }
 
+bool file_reader_read_more(FileReader *reader, Error *error) {
+    return fill_window(reader, HEAD_BYTES, error);
+}
+
 static bool fetch_from_file(void *data, uint64_t from, uint64_t to, Slice *bytes, Error *error) {
     FileReader *reader = data;
     Buffer *buffer = &reader->window.bytes;

@@ -164,8 +164,8 @@ static bool inspect(const Planner *planner, const SourceFile *file, bool *seekab
     if (!*seekable || planner->format->reads_in_order)
         ok = source_read(&source, &head, *seekable ? HEAD_BYTES : SAMPLE_BYTES, &ended, error);
     if (ok && *seekable && planner->format->reads_in_order)
-        *seekable = !planner->format->reads_in_order(planner->request->options, file->name,
-                                                     buffer_slice(&head), ended);
+        *seekable =
+            !planner->format->reads_in_order(planner->request->options, file->name, buffer_slice(&head));
     *size = ended ? source.offset : source_guess_size(&source);
     buffer_destroy(&head);
     source_close(&source);

@@ -12,7 +12,8 @@ bool splits_add(Splits *splits, Value split, Value locations, uint64_t size, Err
 }
 
 const InputFormat *input_format_find(const Settings *settings, Slice name, Error *error) {
-    static const FileFormat *const built_in[] = {&lines_format, &whole_text_format, &binary_format};
+    static const FileFormat *const built_in[] = {&lines_format, &csv_format, &json_format, &whole_text_format,
+                                                 &binary_format};
     for (const InputFormat *const *format = settings->formats; format && *format; format++)
         if (slice_equal(name, slice_of((*format)->name))) return *format;
     for (size_t i = 0; i < COUNT_OF(built_in); i++)

@@ -1,16 +1,13 @@
-/* JSON text to values, on simdjson. Integers stay exact; null is an absent field in an object, and
- * VALUE_NULL anywhere else; of two fields with one name, the later counts. */
+/* JSON text to values. Integers stay exact. null is an absent field in an object, and VALUE_NULL anywhere
+ * else. Of two fields with one name, the later counts. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "record/table.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+typedef struct JsonParser JsonParser;
 
-bool json_is_utf8(const char *text, size_t size);
-
-#ifdef __cplusplus
-}
-#endif
+JsonParser *json_parser_new(Error *error);
+/* Accepts NULL. */
+void json_parser_delete(JsonParser *parser);
+/* The text is one value, with READ_AHEAD readable bytes after it. The value's bytes go in the arena. */
+bool json_parse(JsonParser *parser, Slice text, Arena *arena, Value *value, Error *error);

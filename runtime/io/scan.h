@@ -9,6 +9,8 @@ typedef struct ByteSet {
     char bytes[4]; /* repeat one to have fewer */
 } ByteSet;
 
+static const ByteSet line_ends = {{'\n', '\r', '\r', '\r'}};
+
 /* Writes the positions of the set's bytes from `*from` on, until it has `wanted` or more, or the text ends.
  * Returns how many, and moves `*from` past what it looked at. */
 size_t scan_positions(Slice text, size_t *from, ByteSet set, uint32_t *positions, size_t wanted);
@@ -17,6 +19,12 @@ size_t scan_count_line_ends(Slice text);
 
 static inline bool is_line_end(char byte) {
     return byte == '\n' || byte == '\r';
+}
+
+/* The size of the text, if it has none. */
+static inline size_t find_line_end(Slice text, size_t from) {
+    while (from < text.size && !is_line_end(text.bytes[from])) from++;
+    return from;
 }
 
 /* The text without a last CR, which may be half of a CRLF unless the text is `complete`. */

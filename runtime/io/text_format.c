@@ -20,13 +20,10 @@ static bool text_open(FileReader *file, Error *error) {
     return true;
 }
 
-static Boundary find_line(Probe probe, size_t *start) {
-    for (size_t at = probe.cut - 1; at + 1 < probe.bytes.size; at++) {
-        if (!is_line_end(probe.bytes.bytes[at])) continue;
-        *start = past_line_end(probe.bytes, at);
-        return *start < probe.bytes.size ? BOUNDARY_FOUND : BOUNDARY_LOOK_AHEAD;
-    }
-    return BOUNDARY_LOOK_AHEAD;
+Boundary text_find_line(Probe probe, size_t *start) {
+    size_t end = find_line_end(probe.bytes, probe.cut - 1);
+    *start = end < probe.bytes.size ? past_line_end(probe.bytes, end) : end;
+    return *start < probe.bytes.size ? BOUNDARY_FOUND : BOUNDARY_LOOK_AHEAD;
 }
 
 static size_t find_delimiter(Slice text, size_t from, Slice delimiter) {
@@ -48,7 +45,7 @@ static Boundary find_delimited(Probe probe, Slice delimiter, size_t *start) {
 
 static Boundary text_find_boundary(const FileReader *file, Probe probe, size_t *start) {
     Slice delimiter = ((const TextReader *)file)->delimiter;
-    return delimiter.size ? find_delimited(probe, delimiter, start) : find_line(probe, start);
+    return delimiter.size ? find_delimited(probe, delimiter, start) : text_find_line(probe, start);
 }
 
 static void count_lines(FileReader *file, Slice text) {
@@ -63,8 +60,7 @@ static void count_lines(FileReader *file, Slice text) {
 static void read_lines(TextReader *reader, Slice text) {
     FileReader *file = &reader->file;
     size_t start = file->window.position, scanned = start, count = 0;
-    size_t found =
-        scan_positions(text, &scanned, (ByteSet){{'\n', '\r', '\r', '\r'}}, reader->ends, BATCH_RECORDS);
+    size_t found = scan_positions(text, &scanned, line_ends, reader->ends, BATCH_RECORDS);
     Value *lines = file->batch.values;
     found = size_min(found, BATCH_RECORDS);
     for (size_t i = 0; i < found; i++) {

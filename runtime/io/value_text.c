@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "io/decimal.h"
-#include "io/json.h"
+#include "io/json_tokens.h"
 
 #define SHOWN_BYTES 60
 

@@ -1,0 +1,166 @@
+#include "io/csv_dialect.h"
+
+#include "io/csv.h"
+#include "io/csv_types.h"
+
+#define SAMPLE_ROWS 128
+#define TITLE_LIMIT 64
+
+/* What the choice of a header needs to know of a row. Blank rows are left out. */
+typedef struct RowShape {
+    size_t position;
+    size_t width, filled; /* cells, and those with something in them */
+    size_t extent;        /* up to the last filled cell */
+    bool malformed, after_blank;
+    bool starts_with_figure, has_figure; /* a number, a date or a time */
+    bool is_lone;                        /* only its first cell is filled */
+    bool is_prose;                       /* a comment, or a space follows each separator */
+} RowShape;
+
+/* The head, as it reads with one separator. */
+typedef struct Reading {
+    RowShape rows[SAMPLE_ROWS];
+    size_t count;
+    size_t header, width;
+    size_t score; /* the rows that fit the header */
+} Reading;
+
+static bool is_figure(Slice text) {
+    bool has_digit = false;
+    for (size_t i = 0; i < text.size; i++) {
+
+        if (!is_digit(text.bytes[i]) && !strchr("+-.,:/ %$", text.bytes[i])) return false;
+        has_digit |= is_digit(text.bytes[i]);
+    }
+    return has_digit;
+}
+
+static void describe_row(const CsvScanner *scanner, RowShape *row) {
+    bool spaced = true;
+    row->width = scanner->count;
+    for (size_t i = 0; i < scanner->count; i++) {
+        Slice cell = csv_cell_text(scanner, i);
+        if (csv_trim(cell).size == 0) continue;
+        row->has_figure |= is_figure(cell);
+        if (row->filled++ == 0) row->starts_with_figure = row->has_figure;
+        row->extent = i + 1;
+        spaced &= !scanner->cells[i].quoted && (i == 0 || cell.bytes[0] == ' ');
+    }
+    row->is_lone = row->extent == 1;
+    row->is_prose = spaced || scanner->text.bytes[row->position] == '#';
+}
+
+static bool sample_rows(Reading *reading, CsvScanner *scanner, Error *error) {
+    reading->count = 0;
+    for (bool after_blank = false; reading->count < SAMPLE_ROWS;) {
+        RowShape row = {.position = scanner->position, .after_blank = after_blank};
+        CsvRow status = csv_scan_row(scanner);
+        if (status == CSV_NO_MEMORY) return error_no_memory(error);
+        if (status == CSV_INCOMPLETE) break;
+        bool is_whole = status == CSV_ROW || status == CSV_MALFORMED;
+        after_blank = is_whole && csv_row_is_blank(scanner);
+        if (after_blank) continue;
+        row.malformed = status != CSV_ROW;
+        if (is_whole) describe_row(scanner, &row);
+        reading->rows[reading->count++] = row;
+        if (!is_whole) break;
+    }
+    return true;
+}
+
+/* The width of the rows under a header. Some programs end every row but the header with a separator. */
+static size_t width_under(const Reading *reading, size_t header) {
+    size_t width = reading->rows[header].width;
+    for (size_t i = header + 1; i < reading->count; i++)
+        if (reading->rows[i].width != width + 1 || reading->rows[i].extent > width) return width;
+    return width + (header + 1 < reading->count);
+}
+
+static size_t count_fitting(const Reading *reading, size_t header) {
+    size_t most = width_under(reading, header), least = reading->rows[header].extent, count = 0;
+    for (size_t i = header; i < reading->count; i++) {
+        const RowShape *row = &reading->rows[i];
+        count += !row->malformed && row->width >= least && row->width <= most;
+    }
+    return count;
+}
+
+/* A title of one cell needs no more evidence. One of several cells could be a header above ragged rows, so it
+ * must be set off by a blank row, or the next row must be the only one without figures. */
+static bool is_title(const RowShape *row, const RowShape *header, bool set_off, bool contrasts) {
+    if (row->is_lone) return header->filled > 1;
+    if (row->is_prose && !header->is_prose && (row->width != header->width || (set_off && contrasts)))
+        return true;
+    bool is_short =
+        row->width == header->width ? row->filled * 2 <= header->filled : row->filled < header->filled;
+    return is_short && (set_off || contrasts);
+}
+
+static bool follows_titles(const Reading *reading, size_t index) {
+    const RowShape *header = &reading->rows[index];
+    size_t later = reading->count - index - 1;
+    bool set_off = header->after_blank && !(later && header[1].after_blank), contrasts = false;
+    if (header->starts_with_figure || header->malformed || (later == 0 && !set_off)) return false;
+    if (2 * (count_fitting(reading, index) - 1) < later) return false;
+    for (size_t i = 1; i <= later; i++) contrasts |= header[i].has_figure && !header->has_figure;
+    for (size_t i = 0; i < index; i++)
+        if (!is_title(&reading->rows[i], header, set_off, contrasts)) return false;
+    return true;
+}
+
+static void choose_header(Reading *reading, bool finds_titles) {
+    reading->header = reading->width = reading->score = 0;
+    if (reading->count == 0) return;
+    for (size_t i = 1; finds_titles && i < size_min(reading->count, TITLE_LIMIT); i++)
+        if (follows_titles(reading, i)) reading->header = i;
+    reading->width = width_under(reading, reading->header);
+    if (reading->rows[reading->header].width > 1) reading->score = count_fitting(reading, reading->header);
+}
+
+/* Excel takes a first line such as "sep=;" to name the separator. */
+static size_t read_separator_line(CsvDialect *dialect, Slice head) {
+    const size_t size = strlen("sep=;");
+    if (head.size <= size || memcmp(head.bytes, "sep=", size - 1) != 0 || !is_line_end(head.bytes[size]))
+        return 0;
+    char named = head.bytes[size - 1];
+    if (!memchr(CSV_SEPARATORS, named, strlen(CSV_SEPARATORS))) return 0;
+    if (!dialect->separator) dialect->separator = named;
+    return past_line_end(head, size);
+}
+
+static size_t skip_lines(Slice head, int64_t count) {
+    size_t at = 0;
+    while (count > 0 && at < head.size) {
+        count -= is_line_end(head.bytes[at]);
+        at = past_line_end(head, at);
+    }
+    return at;
+}
+
+bool csv_dialect_find(CsvDialect *dialect, Slice head, bool complete, CsvScanner *scanner, Error *error) {
+    size_t start = size_max(read_separator_line(dialect, head), skip_lines(head, dialect->skipped_lines));
+    const char given[] = {dialect->separator, 0};
+    size_t best = 0;
+    char rival = 0;
+    Reading reading;
+    for (const char *first = given[0] ? given : CSV_SEPARATORS, *separator = first; *separator; separator++) {
+        if (separator != first && !memchr(head.bytes + start, *separator, head.size - start)) continue;
+        csv_scanner_start(scanner, head, start, complete, *separator);
+        if (!sample_rows(&reading, scanner, error)) return false;
+        choose_header(&reading, dialect->has_header && dialect->skipped_lines < 0);
+        bool ties = best && reading.score == best;
+        if (ties && dialect->separator != '\t') rival = *separator;
+        if (separator != first && reading.score <= best && !(ties && *separator == '\t')) continue;
+        best = reading.score; /* a tab wins a tie, since text seldom has any */
+        rival = 0;
+        dialect->separator = *separator;
+        dialect->width = reading.width;
+        dialect->first_row = reading.count ? reading.rows[reading.header].position : scanner->position;
+        dialect->needs_more =
+            !complete && reading.count < 3 && (!reading.count || reading.rows[reading.count - 1].width);
+    }
+    return !rival || dialect->needs_more ||
+           error_set(error, ERROR_USAGE,
+                     "both '%c' and '%c' could be the separator; say which with separator = \"%c\"",
+                     dialect->separator, rival, rival);
+}

@@ -1,0 +1,18 @@
+/* Finds the separator and the header of a CSV file, as a person or a spreadsheet saved it, from its head. */
+#pragma once
+
+#include "io/csv_scanner.h"
+
+typedef struct CsvDialect {
+    char separator; /* 0 to find it */
+    bool has_header;
+    int64_t skipped_lines; /* negative to find the titles above the header */
+
+    /* What is found. */
+    size_t first_row; /* the position of the header, or without one of the first row */
+    size_t width;     /* the most cells that a row may have, counting empty ones that all rows end with */
+    bool needs_more;  /* the head is too short to tell */
+} CsvDialect;
+
+/* Uses `scanner` for its memory. */
+bool csv_dialect_find(CsvDialect *dialect, Slice head, bool complete, CsvScanner *scanner, Error *error);

@@ -1,0 +1,49 @@
+/* Cells as numbers, booleans and dates, however they are spelled. A spelling with two meanings is read by the
+ * column's style, which an option gives or the other cells in the file's head show. Failing both, it is an
+ * ERROR_USAGE that names the option. A cell that is not of the type at all is an ERROR_DATA. */
+#pragma once
+
+#include "record/value.h"
+
+typedef enum CellType { CELL_STRING, CELL_NUMBER, CELL_INTEGER, CELL_BOOLEAN, CELL_DATE } CellType;
+
+/* Sets of these say what has been seen: a style is known if there is exactly one. */
+enum { DECIMAL_POINT = 1, DECIMAL_COMMA = 2 };
+enum { DAY_FIRST = 1, MONTH_FIRST = 2, YEAR_FIRST = 4 };
+
+typedef struct CellStyle {
+    CellType type;
+    unsigned decimals, date_orders;
+    bool decimal_given, date_order_given;
+    bool usually_comma; /* the file is of a kind that is often written with decimal commas */
+    bool has_times;     /* without, a time of midnight is only how a program wrote a date */
+} CellStyle;
+
+#define DATE_TEXT_LIMIT 40
+
+/* The text is trimmed and not empty. */
+void cell_style_learn(CellStyle *style, Slice text);
+/* A date is ISO 8601 text, written in `room`. The error's message goes on from the cell: "is not a number".
+ */
+bool cell_read(const CellStyle *style, Slice text, char room[DATE_TEXT_LIMIT], Value *value, Error *error);
+
+/* The halves of those two for dates. */
+void date_style_learn(CellStyle *style, Slice text);
+bool date_read(const CellStyle *style, Slice text, char room[DATE_TEXT_LIMIT], Value *value, Error *error);
+
+static inline bool is_digit(char byte) {
+    return byte >= '0' && byte <= '9';
+}
+
+/* Whether the text, in any case, is the start of a word in lower case. */
+static inline bool starts_word(Slice text, const char *word) {
+    for (size_t i = 0; i < text.size; i++) {
+        char byte = text.bytes[i];
+        if (!word[i] || (byte >= 'A' && byte <= 'Z' ? byte + ('a' - 'A') : byte) != word[i]) return false;
+    }
+    return true;
+}
+
+static inline bool is_word(Slice text, const char *word) {
+    return text.size == strlen(word) && starts_word(text, word);
+}
