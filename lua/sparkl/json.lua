@@ -1,0 +1,26 @@
+---@meta
+--- JSON, on the driver and in tasks. The functions are written in C; this file describes them.
+-- luacheck: no unused args
+
+---@class sparkl
+local sparkl = {}
+
+sparkl.json = {}
+
+--- A value as JSON text, with an object's fields sorted.
+---
+--- An empty table is `[]`, and a hole in a list is `null`. NaN, infinities and text that is not UTF-8 are errors.
+---
+---     sparkl.json.encode({name = "Ada", born = 1815}) --> '{"born":1815,"name":"Ada"}'
+---@param value any
+---@return string
+function sparkl.json.encode(value) end
+
+--- The value of a JSON text, with integers exact.
+---
+--- `null` is an absent field in an object, and `sparkl.null` anywhere else.
+---
+---     sparkl.json.decode('{"ids": [1, 2.5], "note": null}') --> {ids = {1, 2.5}}
+---@param text string
+---@return any
+function sparkl.json.decode(text) end

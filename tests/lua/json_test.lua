@@ -1,0 +1,80 @@
+local t = require("harness")
+
+local encode, decode = sparkl.json.encode, sparkl.json.decode
+
+local function values(text, options, name) return sc:jsonFile(t.path(name or "t.json", text), options):collect() end
+
+t.test("decode keeps integers exact, and null where it has a place", function()
+  t.equal(decode('[9223372036854775807, -9223372036854775808, 1.0, 1e2, "\\u00e9\\ud83d\\ude00\\u0000", null, {}]'),
+    { math.maxinteger, math.mininteger, 1.0, 100.0, "é😀\0", sparkl.null, {} })
+  t.equal(decode('{"b": null, "a": 1, "a": 2, "c": 3, "c": null}'), { a = 2 })
+  t.equal(decode(" null "), sparkl.null)
+end)
+
+t.test("decode refuses what is not JSON, or cannot be kept", function()
+  for text, why in pairs({ [""] = "empty", ["{'a': 1}"] = "quote", ["[1] 2"] = "out of place", ['"\xE9"'] = "UTF-8",
+    ["9223372036854775808"] = "exact", ["[nul]"] = "word", [("["):rep(201) .. ("]"):rep(201)] = "nested" }) do
+    t.raises(function() decode(text) end, "bad JSON", why)
+  end
+  t.equal(#encode(decode(("["):rep(200) .. ("]"):rep(200))), 400)
+end)
+
+t.test("encode", function()
+  t.equal(encode({ b = { 1, nil, 2.0, 0.1, 1e100 }, a = 'q"\\\n\1é', c = {}, [5] = false }),
+    '{"5":false,"a":"q\\"\\\\\\n\\u0001é","b":[1,null,2.0,0.1,1e+100],"c":[]}')
+  t.raises(function() encode({ 0 / 0 }) end, "no such number")
+  t.raises(function() encode("\xE9") end, "not UTF-8")
+  t.raises(function() encode({ 1, ["1"] = 2 }) end, "spelled alike")
+  t.raises(function() encode({ f = print }) end, "function")
+end)
+
+t.test("both work in tasks", function()
+  local function double(text) return sparkl.json.encode({ n = decode(text).n * 2 }) end
+  t.equal(sc:parallelize({ '{"n": 2}' }):map(double):collect(), { '{"n":4}' })
+end)
+
+t.test("lines, values that span lines, and one array give the same records", function()
+  for _, text in ipairs({
+    '{"a":1}\n{"a":["],\\""]}\n',
+    '\xEF\xBB\xBF\r\n {"a":1}\r\n\r\n{"a":["],\\""]}',
+    '{"a":1}{"a":["],\\""]}',
+    '{\n  "a": 1\n}\n{\n  "a": [\n"],\\""\n]\n}\n',
+    '[{"a":1},{"a":["],\\""]}]',
+    '[\n  {"a": 1} ,\n  {"a": ["],\\""]}\n]\n',
+  }) do
+    for _, size in ipairs({ 1, 7, 100 }) do
+      t.equal(values(text, { splitSize = size }), { { a = 1 }, { a = { '],"' } } }, text)
+    end
+  end
+  t.equal(values("[ ]"), {})
+  t.equal(values(""), {})
+  t.equal(values('[1, "a", null]'), { 1, "a", sparkl.null })
+end)
+
+t.test("lines that are arrays", function()
+  t.equal(values("[1]\n[2]\n"), { { 1 }, { 2 } })
+  t.equal(values("[1]\n", { lines = true }), { { 1 } })
+  t.equal(values("[1]\n", nil, "t.jsonl"), { { 1 } })
+end)
+
+t.test("a bad value is an error with its line, or is skipped", function()
+  t.raises(function() values('{"a":1}\n\n{"a":}\n') end, "t.json:3", "bad JSON")
+  t.equal(values('{"a":\n{"a":1}\nnonsense\n{"a":2}\n', { onError = "skip" }), { { a = 1 }, { a = 2 } })
+  t.equal(values('[{"a":1},\n{"a":},\n2]', { onError = "skip" }), { { a = 1 }, 2 })
+end)
+
+t.test("an array that is cut anywhere is an error", function()
+  local text = '[1, {"a": "b"}, 22]'
+  for size = 1, #text - 1 do
+    t.raises(function() values(text:sub(1, size), { splitSize = 3, onError = "skip" }) end, "t.json:1", "not closed")
+  end
+  t.raises(function() values("[1 2]") end, "comma")
+end)
+
+t.test("objects of many shapes, within each other", function()
+  local records = {}
+  for i = 1, 2000 do records[i] = { ["k" .. i] = { ["k" .. i + 1] = i, z = 1 }, z = i } end
+  t.equal(values(encode(records)), records)
+end)
+
+t.finish()
