@@ -23,7 +23,7 @@ base.modules = {
 for _, name in ipairs(base.modules) do require(name) end
 
 --- The modules that only describe public functions written in C. They are never run.
-base.descriptions = { "sparkl.helpers" }
+base.descriptions = { "sparkl.helpers", "sparkl.json" }
 
 --- Without this, `ipairs(rdd)` would give nothing.
 local function refuseAsTable()

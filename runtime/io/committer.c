@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/compression.h"
+
 #define SUCCESS_NAME "_SUCCESS"
 
 static const char *base_name(const char *path) {
@@ -24,7 +26,10 @@ void part_path(Buffer *path, Slice folder, uint32_t partition, uint32_t partitio
 
 bool path_is_part(const char *path) {
     const char *name = base_name(path);
-    return strncmp(name, "part-", 5) == 0 && strspn(name + 5, "0123456789") >= 5;
+    if (strncmp(name, "part-", 5) != 0) return false;
+    size_t digits = strspn(name + 5, "0123456789");
+    const Compression *compression = compression_of_suffix(name);
+    return digits >= 5 && strcmp(name + 5 + digits, compression ? compression->suffix : "") == 0;
 }
 
 static bool belongs_to_output(int folder, const char *name) {
@@ -144,13 +149,18 @@ static bool exchange_in_steps(const char *from, const char *target, Error *error
     return ok;
 }
 
+/* Whoever could not read the old output cannot read the new one. */
+static mode_t inherited_mode(mode_t mode, mode_t old_mode) {
+    if ((mode & S_IFMT) == (old_mode & S_IFMT)) return old_mode & 0777;
+    return mode & (S_IRWXU | (old_mode & S_IRGRP ? S_IRWXG : 0) | (old_mode & S_IROTH ? S_IRWXO : 0));
+}
+
 /* Leaves the old output at `from`, to be removed with the claimed folder. */
 static bool replace_target(const Committer *committer, const char *from, mode_t old_mode, Error *error) {
     const char *target = committer->target;
     struct stat status;
     if (!sync_staging(committer, error)) return false;
-    if (stat(from, &status) != 0 ||
-        ((status.st_mode & S_IFMT) == (old_mode & S_IFMT) && chmod(from, old_mode & 0777) != 0))
+    if (stat(from, &status) != 0 || chmod(from, inherited_mode(status.st_mode, old_mode)) != 0)
         return error_system(error, "cannot overwrite '%s'", target);
     bool ok = renameat2(AT_FDCWD, from, AT_FDCWD, target, RENAME_EXCHANGE) == 0 ||
               (errno == EINVAL ? exchange_in_steps(from, target, error)
