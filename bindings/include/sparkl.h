@@ -203,8 +203,8 @@ SPARKL_API sparkl_status sparkl_add_module(sparkl_context *context, const char *
 /* Before opening: `hook` runs on workers, in each new Lua state before any task. It may raise a Lua error. */
 SPARKL_API sparkl_status sparkl_on_worker_start(sparkl_context *context,
                                                 void (*hook)(void *data, struct lua_State *L), void *data);
-/* Before opening: the same for the driver's state, before any script. What a hook sets up counts as part of
- * the library: it is not copied to workers, which need it set up by a hook of their own. */
+/* Before opening: the same for the driver's state, before any script. The functions and tables that it
+ * sets up travel to tasks by name, so a hook on workers must set up the same names. */
 SPARKL_API sparkl_status sparkl_on_driver_start(sparkl_context *context,
                                                 void (*hook)(void *data, struct lua_State *L), void *data);
 /* The driver's state, which the context owns; NULL if opening fails. */

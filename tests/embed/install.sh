@@ -44,7 +44,7 @@ build_host() {
 }
 
 cp -r "$checkout/tests/embed/host" .
-cp "$checkout/README.md" words.txt
+cp "$checkout/docs/embedding.md" words.txt
 tr -s '[:space:]' '\n' <words.txt | grep . | LC_ALL=C sort | uniq -c | awk '{ print $2 "\t" $1 }' >expected
 grep -oP '^SPARKL_API [^(]*\b\K\w+(?=\()' "$checkout/bindings/include/sparkl.h" | sort >declared
 

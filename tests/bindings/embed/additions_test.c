@@ -75,8 +75,14 @@ static int open_signs(lua_State *L) {
     return 1;
 }
 
+static int tell_place(lua_State *L) {
+    lua_pushvalue(L, lua_upvalueindex(1));
+    return 1;
+}
+
 static void set_place(void *place, lua_State *L) {
     lua_pushstring(L, place);
+    lua_pushcclosure(L, tell_place, 1);
     lua_setglobal(L, "place");
 }
 
@@ -94,8 +100,7 @@ Test(additions, modules_and_hooks_reach_their_states) {
                             "return sc:range(1, 4):map(function(x) return signs.negate(x) end):sum()"),
                  -10);
     cr_assert(
-        is_text(result_of(context, "return place .. sc:range(1, 1):map(function() return place end):first()"),
-                "driverworker"));
+        is_text(result_of(context, "return place() .. sc:range(1, 1):map(place):first()"), "driverworker"));
 }
 
 Test(additions, a_failing_worker_hook_fails_the_job) {

@@ -173,10 +173,10 @@ Test(context, no_signal_handler_is_installed) {
 Test(context, the_hosts_locale_does_not_matter) {
     char folder[] = "/tmp/sparkl-locale-XXXXXX", command[128];
     cr_assert_not_null(mkdtemp(folder));
-    snprintf(command, sizeof command, "localedef -i de_DE -f ISO-8859-1 %s/german", folder);
+    snprintf(command, sizeof command, "localedef -i de_DE -f ISO-8859-1 %s/commas", folder);
     cr_assert_eq(system(command), 0);
     setenv("LOCPATH", folder, true);
-    cr_assert_not_null(setlocale(LC_ALL, "german"));
+    cr_assert_not_null(setlocale(LC_ALL, "commas"));
     snprintf(command, sizeof command, "rm -r %s", folder);
     cr_assert_eq(system(command), 0);
 

@@ -64,7 +64,7 @@ Test(restricted, a_file_of_bytecode_is_refused) {
 Test(restricted, the_rest_works) {
     OK(context, sparkl_run_file(context, "tests/bindings/embed/scripts/main.lua"));
     cr_assert_eq(integer_of(context, "return total"), 12);
-    RUN(context, "local pairs = sc:textFile('README.md'):map(function(line) return #line, line end)\n"
+    RUN(context, "local pairs = sc:textFile('CMakeLists.txt'):map(function(line) return #line, line end)\n"
                  "assert(#pairs:top(2, function(size, _) return size end) == 2)\n"
                  "assert(#pairs:takeSample(false, 3) == 3)");
     RUN_FAILS(context, "sc:range(1, 2):colect()", "collect");
