@@ -131,15 +131,18 @@ bool csv_columns_read(CsvColumns *columns, const CsvScanner *scanner, const CsvD
 }
 
 void csv_columns_learn(CsvColumns *columns, CsvScanner *scanner) {
+    bool has_commas = false;
     for (size_t rows = 0; columns->has_types && rows < STYLE_SAMPLE_ROWS; rows++) {
         CsvRow row = csv_scan_row(scanner);
-        if (row != CSV_ROW && row != CSV_MALFORMED) return;
+        if (row != CSV_ROW && row != CSV_MALFORMED) break;
         if (row != CSV_ROW || scanner->count > columns->count || scanner->count < columns->least_cells)
             continue;
         for (CsvColumn *column = columns->columns; column < columns->columns + columns->count; column++) {
             if (column->style.type == CELL_STRING || column->cell >= scanner->count) continue;
             Slice text = csv_trim(csv_cell_text(scanner, column->cell));
             if (text.size) cell_style_learn(&column->style, text);
+            has_commas |= (column->style.decimals & DECIMAL_COMMA) != 0;
         }
     }
+    for (size_t i = 0; i < columns->count; i++) columns->columns[i].style.usually_comma |= has_commas;
 }

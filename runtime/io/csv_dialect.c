@@ -15,6 +15,7 @@ typedef struct RowShape {
     bool starts_with_figure, has_figure; /* a number, a date or a time */
     bool is_lone;                        /* only its first cell is filled */
     bool is_prose;                       /* a comment, or a space follows each separator */
+    bool is_cramped;                     /* some separator has no space after it */
 } RowShape;
 
 /* The head, as it reads with one separator. */
@@ -36,18 +37,20 @@ static bool is_figure(Slice text) {
 }
 
 static void describe_row(const CsvScanner *scanner, RowShape *row) {
-    bool spaced = true;
+    bool has_quotes = false;
     row->width = scanner->count;
     for (size_t i = 0; i < scanner->count; i++) {
         Slice cell = csv_cell_text(scanner, i);
         if (csv_trim(cell).size == 0) continue;
+        bool quoted = scanner->cells[i].quoted;
+        row->is_cramped |= i > 0 && cell.bytes[quoted ? -2 : 0] != ' ';
+        has_quotes |= quoted;
         row->has_figure |= is_figure(cell);
         if (row->filled++ == 0) row->starts_with_figure = row->has_figure;
         row->extent = i + 1;
-        spaced &= !scanner->cells[i].quoted && (i == 0 || cell.bytes[0] == ' ');
     }
     row->is_lone = row->extent == 1;
-    row->is_prose = spaced || scanner->text.bytes[row->position] == '#';
+    row->is_prose = !(row->is_cramped || has_quotes) || scanner->text.bytes[row->position] == '#';
 }
 
 static bool sample_rows(Reading *reading, CsvScanner *scanner, Error *error) {
@@ -117,6 +120,12 @@ static void choose_header(Reading *reading, bool finds_titles) {
     if (reading->rows[reading->header].width > 1) reading->score = count_fitting(reading, reading->header);
 }
 
+static bool is_spaced(const Reading *reading) {
+    for (size_t i = reading->header; i < reading->count; i++)
+        if (reading->rows[i].is_cramped) return false;
+    return reading->count && reading->rows[reading->header].extent > 1;
+}
+
 /* Excel takes a first line such as "sep=;" to name the separator. */
 static size_t read_separator_line(CsvDialect *dialect, Slice head) {
     const size_t size = strlen("sep=;");
@@ -155,6 +164,7 @@ bool csv_dialect_find(CsvDialect *dialect, Slice head, bool complete, CsvScanner
         rival = 0;
         dialect->separator = *separator;
         dialect->width = reading.width;
+        dialect->spaced = is_spaced(&reading);
         dialect->first_row = reading.count ? reading.rows[reading.header].position : scanner->position;
         dialect->needs_more =
             !complete && reading.count < 3 && (!reading.count || reading.rows[reading.count - 1].width);

@@ -11,6 +11,7 @@ typedef struct CsvDialect {
     /* What is found. */
     size_t first_row; /* the position of the header, or without one of the first row */
     size_t width;     /* the most cells that a row may have, counting empty ones that all rows end with */
+    bool spaced;      /* a space follows every separator, and is not data */
     bool needs_more;  /* the head is too short to tell */
 } CsvDialect;
 

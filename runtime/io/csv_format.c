@@ -9,6 +9,7 @@ typedef struct CsvReader {
     FileReader file;
     CsvDialect wanted, dialect; /* as the options say, and as the current file is */
     bool unescapes;
+    TableCursor missing; /* the texts that stand for an empty typed cell */
     CsvColumns columns;
     Buffer shape; /* how a record with every named column starts */
     size_t named_count;
@@ -24,6 +25,7 @@ static bool csv_open(FileReader *file, Error *error) {
     reader->wanted.has_header = field_boolean(file->options, "header", true);
     reader->wanted.skipped_lines = field_integer(file->options, "skip", -1);
     reader->unescapes = field_boolean(file->options, "escapeFormulas", true);
+    reader->missing = table_cursor(table_field(file->options, "missing"));
     return csv_separator_option(file->options, &reader->wanted.separator, error);
 }
 
@@ -106,7 +108,8 @@ static bool blame_cell(const CsvColumn *column, Slice text, Error *error) {
     value_describe(value_string(text.bytes, text.size), SHOWN_BYTES, &place);
     error_prefix(error, "column %s ", buffer_text(&place));
     buffer_destroy(&place);
-    return false;
+    return error->code == ERROR_DATA &&
+           error_append(error, "; if it stands for no value, list it in `missing`");
 }
 
 /* The window is not parsed again, so quotes are undoubled where they lie. */
@@ -114,7 +117,16 @@ static inline Slice take_text(CsvReader *reader, size_t index) {
     const CsvCell *cell = &reader->scanner.cells[index];
     char *bytes = reader->file.window.bytes.bytes + cell->start;
     Slice text = {bytes, UNLIKELY(cell->has_quotes) ? csv_undouble_quotes(bytes, cell->size) : cell->size};
+    if (UNLIKELY(reader->dialect.spaced) && index && !cell->quoted && text.size && bytes[0] == ' ')
+        text = (Slice){bytes + 1, text.size - 1};
     return reader->unescapes ? csv_unescaped(text) : text;
+}
+
+static inline bool is_missing(const CsvReader *reader, Slice text) {
+    TableCursor words = reader->missing;
+    for (Value word; table_next_item(&words, &word);)
+        if (word.kind == VALUE_STRING && slice_equal(value_slice(word), text)) return true;
+    return false;
 }
 
 /* Fills `fields`, and tells whether they are just the named columns. */
@@ -129,12 +141,12 @@ static bool read_fields(CsvReader *reader, bool *regular, Error *error) {
         *value = value_string(text.bytes, text.size);
         if (LIKELY(column->style.type == CELL_STRING && !column->unnamed)) continue;
         Slice trimmed = csv_trim(text);
-        if (trimmed.size == 0)
+        bool typed = column->style.type != CELL_STRING;
+        if (trimmed.size == 0 || (typed && is_missing(reader, trimmed)))
             *value = value_nil();
-        else if (column->style.type != CELL_STRING &&
-                 !cell_read(&column->style, trimmed, reader->dates[i], value, error))
+        else if (typed && !cell_read(&column->style, trimmed, reader->dates[i], value, error))
             return blame_cell(column, trimmed, error);
-        *regular &= (trimmed.size == 0) == column->unnamed;
+        *regular &= (value->kind == VALUE_NIL) == column->unnamed;
     }
     return true;
 }

@@ -1,13 +1,13 @@
 /* Records as RFC 4180 rows. A map fills the columns that its fields name; a list or a pair fills them in
  * order; anything else is one cell. */
+#include <stdlib.h>
+
 #include "io/csv.h"
+#include "io/csv_scanner.h"
 #include "io/decimal.h"
 #include "io/output_format.h"
-#include "io/scan.h"
 #include "io/value_text.h"
 #include "record/order.h"
-
-#include <stdlib.h>
 
 #define SHOWN_BYTES 60
 
@@ -52,7 +52,7 @@ bool csv_needs_escape(Slice cell) {
 }
 
 static void write_text(const CsvWriter *writer, Slice text, bool escaped) {
-    bool quoted = false;
+    bool quoted = csv_trim(text).size != text.size; /* or its spaces could pass for padding */
     for (size_t i = 0; i < text.size; i++) quoted |= writer->quoted[(unsigned char)text.bytes[i]];
     quoted |= escaped && writer->separator == '\'';
     if (quoted) buffer_append_byte(writer->bytes, '"');

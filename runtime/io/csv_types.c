@@ -15,9 +15,10 @@ static bool take(Slice *text, const char *prefix) {
     return true;
 }
 
-/* Accountants put a negative amount in parentheses. */
+/* Accountants put a negative amount in parentheses, or its minus last. */
 static bool take_sign(Slice *text) {
-    if (text->size > 2 && text->bytes[text->size - 1] == ')' && take(text, "(")) {
+    char last = text->bytes[text->size - 1];
+    if (last == '-' || (last == ')' && take(text, "("))) {
         text->size--;
         return true;
     }

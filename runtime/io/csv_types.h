@@ -15,7 +15,7 @@ typedef struct CellStyle {
     CellType type;
     unsigned decimals, date_orders;
     bool decimal_given, date_order_given;
-    bool usually_comma; /* the file is of a kind that is often written with decimal commas */
+    bool usually_comma; /* the file has semicolons, or decimal commas in another column */
     bool has_times;     /* without, a time of midnight is only how a program wrote a date */
 } CellStyle;
 
