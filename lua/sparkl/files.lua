@@ -28,6 +28,7 @@ local Context = base.Context
 ---@field separator? string by default whichever of `,` `;` tab `|` the file has
 ---@field skip? integer the lines before the header; by default, titles are found and skipped
 ---@field types? table<string|integer, "string"|"number"|"integer"|"boolean"|"date">
+---@field missing? string[] texts that stand for an empty typed cell, such as `"NA"`
 ---@field decimal? "."|"," the decimal mark of typed numbers, for a file that does not show it
 ---@field dateOrder? "DMY"|"MDY"|"YMD" the order of typed dates, for a file that does not show it
 ---@field onError? "fail"|"skip"
@@ -37,13 +38,20 @@ local Context = base.Context
 ---@field onError? "fail"|"skip"
 ---@field lines? boolean true if each line is a record, even a lone array; false if values span lines
 
+---@param list any
+---@param what string
+---@return string[]
+local function checkStrings(list, what)
+  for _, item in ipairs(check.list(list, what)) do check.string(item, "an item of " .. what) end
+  return list
+end
+
 ---@param path any
 ---@return string[]
 local function checkPaths(path)
   if type(path) == "string" then return { path } end
   check.that(type(path) == "table", path, "the path", "a string or a list of strings")
-  for _, item in ipairs(check.list(path, "the paths")) do check.string(item, "a path") end
-  return path
+  return checkStrings(path, "the paths")
 end
 
 ---@param least integer
@@ -116,6 +124,7 @@ function Context:csvFile(path, options)
     separator = check.string,
     skip = atLeast(0),
     types = checkTypes,
+    missing = checkStrings,
     decimal = { ".", "," },
     dateOrder = { "DMY", "MDY", "YMD" },
     onError = { "fail", "skip" },

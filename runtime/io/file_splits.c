@@ -45,7 +45,7 @@ bool source_options_read(const FileFormat *format, Value options, SourceOptions 
 
 static void segment_append(Buffer *buffer, const Segment *segment) {
     const SourceFile *file = &segment->file;
-    const uint64_t numbers[] = {file->size,     file->inode,  file->modified,
+    const uint64_t numbers[] = {file->size,     file->inode,  file->version,
                                 segment->start, segment->end, segment->piece_size};
     size_t list = list_begin(buffer);
     value_append(buffer, value_text(file->name));
@@ -56,7 +56,7 @@ static void segment_append(Buffer *buffer, const Segment *segment) {
 
 bool segment_read(Value encoded, Segment *segment, Arena *arena, Error *error) {
     SourceFile *file = &segment->file;
-    uint64_t *const numbers[] = {&file->size,     &file->inode,  &file->modified,
+    uint64_t *const numbers[] = {&file->size,     &file->inode,  &file->version,
                                  &segment->start, &segment->end, &segment->piece_size};
     TableCursor cursor = table_cursor(encoded);
     Value name = {0}, path = {0}, number = {0};
@@ -172,9 +172,17 @@ static bool inspect(const Planner *planner, const SourceFile *file, bool *seekab
     return ok;
 }
 
+/* One of a few compressed files is looked into even if it is small, since it may hold far more than usual. */
+static bool may_need_cutting(const Planner *planner, const SourceFile *file) {
+    bool may_be_dense = planner->file_count < planner->request->settings->workers &&
+                        file->size > SMALLEST_SPLIT / 32 && compression_of_suffix(file->name);
+    return planner->format->find_boundary &&
+           (planner->placed + guess_size(file) > planner->next_cut || may_be_dense);
+}
+
 static bool place_file(Planner *planner, const SourceFile *file, Error *error) {
     uint64_t work = work_of(planner, file), size = guess_size(file), piece = 0;
-    if (planner->placed + size > planner->next_cut && planner->format->find_boundary) {
+    if (may_need_cutting(planner, file)) {
         bool seekable;
         if (!inspect(planner, file, &seekable, &size, error)) return false;
         if (seekable) return place_ranges(planner, file, error);
@@ -216,6 +224,7 @@ static bool plan_files(Planner *planner, const FileList *list, Error *error) {
     for (size_t i = 0; i < list->count; i++)
         if (!source_file_of(&list->files[i], planner->request, &files[i], &planner->arena, error))
             return false;
+    for (size_t i = 0; i < list->count; i++) planner->splits->repeatable &= files[i].path == files[i].name;
     planner->file_count = list->count;
     return place_files(planner, files, error);
 }
@@ -227,6 +236,7 @@ bool file_format_split(const InputFormat *format, const SplitRequest *request, S
                        .splits = splits,
                        .split_size = split_size > 0 ? (uint64_t)split_size : 0};
     FileList list = {0};
+    splits->repeatable = true;
     bool ok = source_options_read(planner.format, request->options, &planner.source_options, &planner.arena,
                                   error) &&
               file_list_add(&list, table_field(request->options, "paths"), true, error) &&

@@ -5,7 +5,8 @@
 bool splits_add(Splits *splits, Value split, Value locations, uint64_t size, Error *error) {
     if (splits->count == PARTITION_LIMIT)
         return error_set(error, ERROR_USAGE, "the input has more than %d splits", PARTITION_LIMIT);
-    TABLE_APPEND(&splits->bytes, {value_text("split"), split}, {value_text("locations"), locations});
+    TABLE_APPEND(&splits->bytes, {value_text("split"), split}, {value_text("locations"), locations},
+                 {value_text("volatile"), splits->repeatable ? value_nil() : value_boolean(true)});
     splits->count++;
     splits->input_bytes += size;
     return buffer_check(&splits->bytes, error);

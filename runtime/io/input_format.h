@@ -20,13 +20,16 @@ typedef struct SplitRequest {
 
 /* A zeroed one is empty. */
 typedef struct Splits {
-    Buffer bytes; /* {split, locations} for each */
+    Buffer bytes; /* {split, locations, volatile} for each */
     uint32_t count;
     uint64_t input_bytes;
+    /* Set, before adding any, if a split changes whenever its records do. Otherwise each is `volatile`, and
+     * no named checkpoint of them is reused. */
+    bool repeatable;
 } Splits;
 
-/* `split` is any value but nil. It should change whenever its records do: it is how a named checkpoint knows
- * its input. `locations` is a list of the places where it is best read, or nil. `size` may be a guess. */
+/* `split` is any value but nil. `locations` is a list of the places where it is best read, or nil. `size` may
+ * be a guess. */
 bool splits_add(Splits *splits, Value split, Value locations, uint64_t size, Error *error);
 
 typedef struct InputFormat InputFormat;

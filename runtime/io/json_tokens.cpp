@@ -85,8 +85,8 @@ static const char *describe(simdjson::error_code failure) {
     case simdjson::F_ATOM_ERROR:
     case simdjson::N_ATOM_ERROR: return "a word is not true, false or null";
     default:
-        return "a bracket, comma, colon or double quote is missing or out of place (comments are not "
-               "allowed)";
+        return "a bracket, comma, colon or double quote is missing or out of place (JSON has no comments, "
+               "NaN or Infinity)";
     }
 }
 

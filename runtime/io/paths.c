@@ -16,12 +16,16 @@ typedef struct Walk {
 
 static bool walk_pattern(Walk *walk, const char *pattern);
 
+static int64_t nanoseconds(struct timespec time) {
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec);
+}
+
 static bool add_file(FileList *list, const char *path, const struct stat *status, Error *error) {
     if (!array_grow(&list->files, &list->capacity, list->count, sizeof *list->files, error)) return false;
     ListedFile file = {.path = arena_copy_text(&list->arena, slice_of(path)),
                        .size = (uint64_t)status->st_size,
-                       .modified = (int64_t)((uint64_t)status->st_mtim.tv_sec * 1000000000U +
-                                             (uint64_t)status->st_mtim.tv_nsec),
+                       .modified = nanoseconds(status->st_mtim),
+                       .changed = nanoseconds(status->st_ctim),
                        .inode = status->st_ino,
                        .is_pipe = !S_ISREG(status->st_mode)};
     if (!file.path) return error_no_memory(error);

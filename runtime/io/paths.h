@@ -11,7 +11,7 @@
 typedef struct ListedFile {
     const char *path;
     uint64_t size;
-    int64_t modified; /* nanoseconds since 1970 */
+    int64_t modified, changed; /* in nanoseconds since 1970: mtime, and ctime, which no program can set */
     uint64_t inode;
     bool is_pipe; /* or a device, or standard input: it can be read only once */
 } ListedFile;

@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/random.h"
 #include "io/relay.h"
 
 #define COPY_BYTES (256 * KIB)
@@ -53,7 +54,6 @@ static bool describe_copy(Slice path, SourceFile *file, Arena *arena, Error *err
     if (stat(file->path, &status) != 0) return error_system(error, "cannot read '%s'", file->path);
     file->size = (uint64_t)status.st_size;
     file->inode = status.st_ino;
-    file->modified = (uint64_t)status.st_mtim.tv_sec * 1000000000U + (uint64_t)status.st_mtim.tv_nsec;
     return true;
 }
 
@@ -86,7 +86,8 @@ static bool hides_its_size(const ListedFile *listed) {
 
 bool source_file_of(const ListedFile *listed, const SplitRequest *request, SourceFile *file, Arena *arena,
                     Error *error) {
-    *file = (SourceFile){listed->path, listed->path, listed->size, listed->inode, (uint64_t)listed->modified};
+    *file = (SourceFile){listed->path, listed->path, listed->size, listed->inode,
+                         bits_mix((uint64_t)listed->modified) + (uint64_t)listed->changed};
     if (listed->is_pipe && strcmp(listed->path, STANDARD_STREAM) == 0)
         return copy_standard_input(request, file, arena, error);
     return !(listed->is_pipe || hides_its_size(listed)) || copy_named(request, file, arena, error);

@@ -231,7 +231,7 @@ bool relay_take(FileReader *reader, uint64_t first_record, Source *rest, Error *
     Buffer key = {0};
     buffer_append(
         &key,
-        (uint64_t[]){segment->file.size, segment->file.inode, segment->file.modified, segment->piece_size},
+        (uint64_t[]){segment->file.size, segment->file.inode, segment->file.version, segment->piece_size},
         4 * sizeof(uint64_t));
     value_append(&key, reader->options);
     buffer_append_text(&key, segment->file.path);

@@ -11,7 +11,8 @@
 typedef struct SourceFile {
     const char *name; /* for messages */
     const char *path; /* the name, or where a pipe was copied to */
-    uint64_t size, inode, modified;
+    uint64_t size, inode;
+    uint64_t version; /* changes whenever the file is written */
 } SourceFile;
 
 typedef struct SourceOptions {

@@ -28,6 +28,7 @@ t.test("the ways that people save a table give the same rows", function()
     "sep=;\nid;name\n1;Ann\n2;Bo\n",
     ' id ," name"\n1,Ann\n2,Bo\n',
     "id, name\n1,Ann\n2,Bo\n",
+    'id, name\n1, Ann\n2, "Bo"\n',
     "id,name,,\n1,Ann,,\n2,Bo\n",
     "id,name\n1,Ann,\n2,Bo,\n",
     ",id,name\n,1,Ann\n,2,Bo\n",
@@ -106,6 +107,7 @@ t.test("an ambiguous number names the option that settles it", function()
   t.raises(function() column("number", { "1", "1,234" }, { onError = "skip" }) end, "t.csv:3", '"x"', "1,234", "decimal")
   t.raises(function() column("number", { "1.234" }, { separator = ";" }) end, "decimal")
   t.raises(function() column("number", { "1.5", "1,5", "1.234" }) end, "t.csv:4", "decimal")
+  t.raises(function() rows('a,b\n"1,5",1.200\n', { types = { "number", "number" } }) end, '"b"', "decimal")
   t.equal(column("number", { "1,234" }, { decimal = "," }), { 1.234 })
   t.equal(column("number", { "1,234" }, { decimal = "." }), { 1234 })
   t.raises(function() column("number", { "1,5" }, { decimal = "." }) end, "not a number")
@@ -115,6 +117,7 @@ t.test("booleans, empty cells and unknown columns", function()
   t.equal(column("boolean", { "TRUE", "no", "1", "f" }), { true, false, true, false })
   t.raises(function() column("boolean", { "maybe" }) end, "maybe")
   t.equal(rows("a,b\n,x\n", { types = { a = "number" } }), { { b = "x" } })
+  t.equal(rows("a,b\nNA,NA\n", { types = { a = "number" }, missing = { "NA" } }), { { b = "NA" } })
   t.raises(function() rows("a,b\n1,2\n", { types = { c = "number" } }) end, '"c"', '"a", "b"')
 end)
 

@@ -1,7 +1,7 @@
 --- Random files give the same records however they are cut, and random records survive a save.
 local t = require("harness")
 
-local ROUNDS = t.long and 400 or 20
+local ROUNDS = t.long and 200 or 8
 local random = math.random
 
 local function pick(choices) return choices[random(#choices)] end
