@@ -26,7 +26,7 @@ void feed_locate_latest(const Feed *feed, Buffer *place) {
 }
 
 void chain_add_span(Chain *chain, size_t first, uint64_t from, uint64_t to) {
-    Span span = {first, from, to};
+    OriginSpan span = {first, from, to};
     buffer_append(&chain->spans, &span, sizeof span);
 }
 
@@ -151,12 +151,12 @@ static bool keeps_positions(const Chain *chain) {
 
 static void chain_locate(Stream *stream, size_t index, Buffer *place) {
     Chain *chain = (Chain *)stream;
-    const Span *spans = (const Span *)chain->spans.bytes;
+    const OriginSpan *spans = (const OriginSpan *)chain->spans.bytes;
     size_t count = chain->spans.size / sizeof *spans, end = chain->out.count;
     while (count && spans[count - 1].first > index) end = spans[--count].first;
     if (!count || chain->spans.failed) return;
     const Feed *feed = chain->feeds;
-    Span span = spans[count - 1];
+    OriginSpan span = spans[count - 1];
     if (span.from < feed->before || span.from == span.to) return;
     size_t from = span.from - feed->before, to = span.to - feed->before, nth = index - span.first;
     if (to - from > 1)

@@ -40,10 +40,10 @@ typedef struct Expansion {
 } Expansion;
 
 /* Output records from `first` on came from input records [from, to). */
-typedef struct Span {
+typedef struct OriginSpan {
     size_t first;
     uint64_t from, to;
-} Span;
+} OriginSpan;
 
 typedef struct Chain {
     Stream stream;

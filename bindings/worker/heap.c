@@ -77,7 +77,7 @@ __attribute__((noinline)) static HeapPage *open_page(Heap *heap, size_t class) {
     HeapPage *page = take_page(heap);
     if (!page) return NULL;
     size_t size = (class + 1) * HEAP_GRAIN;
-    char *block = (char *)(page + 1), *last = (char *)page + PAGE_BYTES - size;
+    char *block = (char *)(page + 1), *last = (char *)page + PAGE_BYTES - READ_AHEAD - size;
     *page = (HeapPage){.free = (FreeBlock *)block};
     for (; block + size <= last; block += size) ((FreeBlock *)block)->next = (FreeBlock *)(block + size);
     ((FreeBlock *)block)->next = NULL;
@@ -86,7 +86,7 @@ __attribute__((noinline)) static HeapPage *open_page(Heap *heap, size_t class) {
 }
 
 static inline void *allocate(Heap *heap, size_t size) {
-    if (!is_small(size)) return malloc(size);
+    if (!is_small(size)) return malloc(size + READ_AHEAD);
     size_t class = class_of(size);
     HeapPage *page = heap->open[class];
     if (UNLIKELY(!page) && !(page = open_page(heap, class))) return NULL;
@@ -116,7 +116,7 @@ static inline void release(Heap *heap, void *memory, size_t size) {
 }
 
 __attribute__((noinline)) static void *resize(Heap *heap, void *block, size_t size, size_t new_size) {
-    if (!is_small(size) && !is_small(new_size)) return realloc(block, new_size);
+    if (!is_small(size) && !is_small(new_size)) return realloc(block, new_size + READ_AHEAD);
     if (is_small(size) && is_small(new_size) && class_of(size) == class_of(new_size)) return block;
     void *moved = allocate(heap, new_size);
     if (!moved) return NULL;

@@ -5,8 +5,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "library/matcher.h"
 #include "worker/copies.h"
 #include "worker/library.h"
+#include "worker/quick_strings.h"
 #include "worker/records.h"
 #include "worker/stack.h"
 #include "worker/state.h"
@@ -31,6 +33,7 @@ void worker_delete(Worker *worker) {
     if (!worker) return;
     if (worker->L) lua_close(worker->L);
     heap_destroy(&worker->heap);
+    pattern_cache_delete(worker->patterns);
     free(worker->threads);
     free(worker);
 }
@@ -92,6 +95,7 @@ static int set_up_state(lua_State *L) {
     task_context_open(L);
     lua_setglobal(L, "sparkl");
     library_open_worker(L);
+    quick_strings_open(L);
     watch_open(L)->update = watch_running_step;
     const WorkerOptions *options = &worker->host->options;
     if (options->prepare) options->prepare(options->data, L);
@@ -249,12 +253,6 @@ static void run_on(Worker *worker, lua_State *thread) {
     if (UNLIKELY(is_cancelled(worker))) lua_sethook(thread, worker_poll, LUA_MASKCOUNT, 1);
 }
 
-/* A small heap may grow tenfold between collections, which keeps it in the cache and makes them rare. */
-static void pace_collector(Worker *worker) {
-    size_t used = worker->heap.used;
-    lua_gc(worker->L, LUA_GCSETPAUSE, used < 2 * MIB ? 1000 : used < worker->heap.limit / 4 ? 200 : 140);
-}
-
 bool worker_call(Worker *worker, lua_CFunction function, Activity *activity, Error *error) {
     if (worker->depth == worker->thread_count && !add_thread(worker, error)) return false;
     lua_State *L = worker->threads[worker->depth++];
@@ -263,7 +261,7 @@ bool worker_call(Worker *worker, lua_CFunction function, Activity *activity, Err
     worker->activity = activity;
     worker->step = NULL;
     worker->gsub_text = NULL;
-    pace_collector(worker);
+
     run_on(worker, L);
 
     lua_pushcfunction(L, gather_failure);

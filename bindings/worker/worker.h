@@ -56,6 +56,7 @@ typedef struct Worker {
     bool has_completions;
     Witness witness; /* of the task's latest step to read something; its `notes` are NULL before that */
 
+    struct PatternCache *patterns;
     /* What string.gsub last returned. */
     const void *gsub_text;
     lua_Integer gsub_count;

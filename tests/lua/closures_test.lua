@@ -204,4 +204,27 @@ t.test("table.sort is stable, on the driver and in tasks", function()
   t.equal({ sorted(), inTask(sorted) }, { wanted, wanted })
 end)
 
+t.test("patterns and numbers are read in a task as Lua reads them", function()
+  local function outcomes()
+    local list = {}
+    local function note(...) list[#list + 1] = table.pack(...) end
+    local function all(...)
+      for a, b in string.gmatch(...) do note(a, b) end
+    end
+    for _, text in ipairs({ "", "a=1, b=22", " 0x10 ", "1e2", "^a)", 12 }) do
+      note(tonumber(text))
+      for _, pattern in ipairs({ "", "%d*", "^a", "(%a)=(%d+)", "()%s()", "a)", "%", ("(.?)"):rep(32), 2 }) do
+        for _, start in ipairs({ false, 0, 3, -2, 10, 11, 2.0 }) do
+          note(pcall(string.find, text, pattern, start or nil))
+          note(pcall(string.match, text, pattern, start or nil))
+          note((pcall(all, text, pattern, start or nil)))
+        end
+        note((pcall(all, text, pattern)))
+      end
+    end
+    return list
+  end
+  t.equal(inTask(outcomes), outcomes())
+end)
+
 t.finish()
