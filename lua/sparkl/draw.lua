@@ -128,19 +128,17 @@ function draw.bar(fraction, columns)
   return ("█"):rep(eighths // 8) .. EIGHTHS[eighths % 8]
 end
 
---- The fewest digits, from six, that tell all the edges apart.
+--- Rounded to a hundredth of the narrowest bucket, or finer.
 ---@param edges number[]
 ---@return string[]
 local function edgeLabels(edges)
-  local labels = {}
-  for digits = 6, 17 do
-    local distinct = true
-    for i, edge in ipairs(edges) do
-      local whole = math.abs(edge) < 1e15 and math.tointeger(edge)
-      labels[i] = whole and tostring(whole) or ("%." .. digits .. "g"):format(edge)
-      distinct = distinct and labels[i] ~= labels[i - 1]
-    end
-    if distinct then break end
+  local narrowest, labels = math.huge, {}
+  for i = 2, #edges do narrowest = math.min(narrowest, edges[i] + 0.0 - edges[i - 1]) end
+  local decimals = math.max(0, 2 - math.floor(math.log(math.min(math.max(narrowest, 1e-20), 100), 10)))
+  for i, edge in ipairs(edges) do
+    local isPlain = math.type(edge) == "float" and math.abs(edge) < 1e15 and decimals < 12
+    labels[i] = isPlain and ("%." .. decimals .. "f"):format(edge) or pretty.number(edge)
+    if isPlain and decimals > 0 then labels[i] = labels[i]:gsub("%.?0*$", "", 1) end
   end
   return labels
 end

@@ -105,18 +105,31 @@ function text.pad(printable, columns, alignRight)
   return alignRight and spaces .. printable or printable .. spaces
 end
 
+---@param words string[]
+---@param rowCount integer
+---@return integer[] widths of the columns, each with a gap
+---@return integer total
+local function columnWidths(words, rowCount)
+  local widths, total = {}, 0
+  for i, word in ipairs(words) do
+    local column = (i - 1) // rowCount + 1
+    widths[column] = math.max(widths[column] or 0, text.width(word) + 2)
+  end
+  for _, width in ipairs(widths) do total = total + width end
+  return widths, total
+end
+
 --- Lays words out in as many columns as fit, to be read downwards.
 ---@param words string[] printable
 ---@param width integer
 ---@return string
 function text.grid(words, width)
-  local widest = 0
-  for _, word in ipairs(words) do widest = math.max(widest, text.width(word) + 2) end
-  local rowCount = math.ceil(#words / math.max(1, width // math.max(widest, 1)))
-  local rows = {}
+  local rowCount = 1
+  while rowCount < #words and select(2, columnWidths(words, rowCount)) > width do rowCount = rowCount + 1 end
+  local rows, widths = {}, columnWidths(words, rowCount)
   for i, word in ipairs(words) do
-    local row = (i - 1) % rowCount + 1
-    rows[row] = (rows[row] or "") .. (i + rowCount > #words and word or text.pad(word, widest))
+    local row, column = (i - 1) % rowCount + 1, (i - 1) // rowCount + 1
+    rows[row] = (rows[row] or "") .. (i + rowCount > #words and word or text.pad(word, widths[column]))
   end
   return table.concat(rows, "\n")
 end

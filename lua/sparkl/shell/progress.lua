@@ -28,7 +28,7 @@ end
 local function figures(stage, fraction)
   local parts = { ("%3d%%"):format(math.floor(fraction * 100)), ("%d/%d tasks"):format(stage.finished, stage.tasks) }
   if stage.records > 0 then parts[#parts + 1] = text.count(stage.records / stage.seconds) .. " records/s" end
-  if fraction > 0.01 and fraction < 1 then
+  if fraction > 0.01 and fraction < 0.99 then
     parts[#parts + 1] = text.duration(math.max(1, math.ceil(stage.seconds * (1 - fraction) / fraction))):gsub("%.0", "")
       .. " left"
   end
@@ -39,7 +39,7 @@ end
 ---@param width integer
 ---@return string
 function Progress:line(stage, width)
-  local fraction = math.min(1, (stage.finished + stage.runningProgress) / stage.tasks)
+  local fraction = math.min(0.99, (stage.finished + stage.runningProgress) / stage.tasks)
   local label = text.cut(text.printable(stage.site:match("[^/]*$") .. " " .. stage.name), width // 3)
   local room = width - text.width(label) - 2
   local columns = math.min(MAX_BAR_COLUMNS, room - 48)

@@ -33,7 +33,7 @@ local function interpreted(stage, recorder)
   if not advice and stage.seconds / stage.runs < 0.2 then return nil end -- it ended before compiling could pay
   return {
     seconds = stage.seconds * records / stage.functionRecords,
-    cause = labels.percent(records, stage.functionRecords) .. " of its calls were interpreted.",
+    cause = labels.percent(records, stage.functionRecords) .. " of its calls ran in the interpreter.",
     advice = advice or "Its functions compile, but declined these records: look for types that vary.",
   }
 end
@@ -125,7 +125,7 @@ return function(recorder)
     if i > MAX_FINDINGS or finding.seconds < least then break end
     list[i] = html.li({
       html.div({ finding.stage and labels.stage(finding.stage) or html.b({ "The script" }) }),
-      html.div({ html.b({ finding.cause }), " ", finding.advice }),
+      html.div({ html.div({ class = "cause", finding.cause }), " ", finding.advice }),
     })
   end
   if list[1] then return html.ul(list) end

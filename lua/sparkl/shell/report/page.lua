@@ -8,6 +8,7 @@ local text = require("sparkl.text")
 
 local OPEN_ACTIONS = 3 -- the slowest few are drawn unfolded
 local POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+local LEGEND = { "Arrows are shuffles. Functions in ", html.span({ class = "warning", "orange" }), " do not compile." }
 local NOTHING = html.span({ class = "dim", "–" })
 
 ---@param recorder sparkl.shell.Recorder
@@ -171,7 +172,7 @@ local function body(recorder)
     section("What slowed it down", findings(recorder)),
     section("Timeline", recorder.timeline:draw(recorder.settings.workers, recorder.seconds)),
     section("Stages", stageTable(recorder)),
-    section("Jobs", actions(recorder)),
+    section("Jobs", { actions(recorder), html.p({ class = "dim", LEGEND }) }),
     recorder.functions[1] and section("Functions", functionTable(recorder)) or false,
     notes,
   }

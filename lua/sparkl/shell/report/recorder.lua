@@ -73,9 +73,17 @@ Recorder.__index = Recorder
 ---@return string
 local function keyOf(item) return item.name .. "\0" .. item.site end
 
+--- Stages are the same if the same calls made them, however often a loop repeated each.
 ---@param stage sparkl.StageReport
 ---@return string
-local function stageKey(stage) return keyOf(stage) .. (stage.rdds[1] and keyOf(stage.rdds[1]) or "") end
+local function stageKey(stage)
+  local keys, seen = { keyOf(stage) }, {}
+  for _, rdd in ipairs(stage.rdds) do
+    local key = keyOf(rdd)
+    if not seen[key] then keys[#keys + 1], seen[key] = key, true end
+  end
+  return table.concat(keys, "\0")
+end
 
 ---@generic T
 ---@param index sparkl.shell.Index<T>

@@ -31,6 +31,7 @@ section, .tiles div, #failure { margin-top: 10px; padding: 12px 16px; border: 1p
 
 ul#findings { display: grid; grid-template-columns: fit-content(40%) 1fr; gap: 7px 20px; margin: 0; padding: 0; }
 #findings li { display: contents; overflow-wrap: anywhere; }
+.cause { color: var(--warn); font-weight: 600; }
 table { width: 100%; border-collapse: collapse; font-size: 12.5px; }
 th, td { padding: 4px 0 4px 12px; text-align: right; white-space: nowrap; vertical-align: baseline; }
 th { color: var(--dim); font-weight: 500; }
@@ -51,6 +52,7 @@ svg { display: block; fill: var(--ink); font-size: 11.5px; }
 .grid { stroke: var(--rule); }
 .task { fill: var(--stage); }
 .task.failed { fill: var(--bad); }
+.number { fill: #fff; font-weight: 600; pointer-events: none; }
 .task:hover { opacity: .7; }
 .box { fill: none; stroke: var(--stage); }
 .head { fill: var(--stage); opacity: .16; }

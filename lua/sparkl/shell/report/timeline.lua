@@ -87,6 +87,27 @@ local function tooltip(span)
   )
 end
 
+---@param span sparkl.shell.Span
+---@param scale number pixels for a second
+---@param y integer
+---@param rowHeight integer
+---@return table
+local function drawSpan(span, scale, y, rowHeight)
+  local x, width = LEFT + span.from * scale, (span.to - span.from) * scale
+  local isLabelled = width > 24 and rowHeight > 20
+  return {
+    html.rect({
+      class = span.failed and "task failed" or "task " .. labels.colour(span.stage),
+      x = x,
+      y = y + 1,
+      width = math.max(0.6, width > 4 and width - 1 or width),
+      height = rowHeight - 3,
+      html.title({ tooltip(span) }),
+    }),
+    isLabelled and html.text({ class = "number", x = x + 5, y = y + rowHeight // 2 + 4, span.stage }),
+  }
+end
+
 ---@param workers integer
 ---@param seconds number the length of the axis
 ---@return sparkl.shell.Markup
@@ -105,17 +126,7 @@ function Timeline:draw(workers, seconds)
   for worker = 1, workers do
     local y = (worker - 1) * rowHeight
     svg[#svg + 1] = html.text({ class = "dim", x = 0, y = y + rowHeight // 2 + 3, "worker " .. worker })
-    for _, span in ipairs(self.rows[worker] or {}) do
-      local width = (span.to - span.from) * scale
-      svg[#svg + 1] = html.rect({
-        class = span.failed and "task failed" or "task " .. labels.colour(span.stage),
-        x = LEFT + span.from * scale,
-        y = y + 1,
-        width = math.max(0.6, width > 4 and width - 1 or width),
-        height = rowHeight - 3,
-        html.title({ tooltip(span) }),
-      })
-    end
+    for _, span in ipairs(self.rows[worker] or {}) do svg[#svg + 1] = drawSpan(span, scale, y, rowHeight) end
   end
   return html.svg(svg)
 end
