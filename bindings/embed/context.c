@@ -57,6 +57,10 @@ sparkl_context *context_of(lua_State *L) {
     return *(sparkl_context **)lua_getextraspace(L);
 }
 
+void context_push_sc(lua_State *L) {
+    lua_getfield(L, LUA_REGISTRYINDEX, CONTEXT_KEY);
+}
+
 /* ---- Entering Lua ---- */
 
 /* Lua formats, parses and compares text by the thread's locale. glibc gives the C locale without allocating.

@@ -40,3 +40,5 @@ int context_raise(lua_State *L);
 int context_raise_usage(lua_State *L, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The context whose driver this is. */
 sparkl_context *context_of(lua_State *L);
+/* Pushes its `sc`, whatever scripts have done to the global. */
+void context_push_sc(lua_State *L);

@@ -102,6 +102,11 @@ SPARKL_API sparkl_status sparkl_set_integers(sparkl_context *context, const char
                                              const int64_t *items, size_t count);
 SPARKL_API sparkl_status sparkl_set_floats(sparkl_context *context, const char *global, const double *items,
                                            size_t count);
+/* Sets a global to an RDD of these records, without making a Lua list of them. `keys` is NULL unless they are
+ * pairs. With 0 `partitions`, there is one for each worker. */
+SPARKL_API sparkl_status sparkl_parallelize(sparkl_context *context, const char *global,
+                                            const sparkl_value *keys, const sparkl_value *values,
+                                            size_t count, size_t partitions);
 
 /* Runs a script, and keeps the first value that it returns as the result. Globals last from one script to the
  * next. A file's folder goes on `package.path`. */

@@ -120,12 +120,15 @@ static void time_stream(sparkl_context *context, const char *label, const char *
 
 static void time_records(sparkl_context *context) {
     time_stream(context, "integers in by a format, out by a stream", "return sc:input('counter')", now());
-    int64_t *items = malloc(RECORDS * sizeof *items);
+    sparkl_value *items = malloc(RECORDS * sizeof *items);
     if (!items) abort();
-    for (int i = 0; i < RECORDS; i++) items[i] = i % (RECORDS / SPLITS);
+    for (int i = 0; i < RECORDS; i++) items[i] = sparkl_integer(i % (RECORDS / SPLITS));
     double start = now();
-    check(context, sparkl_set_integers(context, "items", items, RECORDS));
-    time_stream(context, "integers in by an array, out by a stream", "return sc:parallelize(items, 40)",
+    check(context, sparkl_parallelize(context, "items", NULL, items, RECORDS, SPLITS));
+    time_stream(context, "integers in as an RDD, out by a stream", "return items", start);
+    start = now();
+    check(context, sparkl_set_list(context, "items", items, RECORDS));
+    time_stream(context, "integers in as a Lua list, out by a stream", "return sc:parallelize(items, 40)",
                 start);
     free(items);
 }

@@ -26,6 +26,19 @@ Test(scripts, arrays_and_arguments_go_in) {
                  "assert(#arg == 2 and arg[1] == 'first' and select('#', ...) == 2 and ... == 'first')");
 }
 
+Test(scripts, arrays_become_an_rdd) {
+    sparkl_value keys[] = {sparkl_string("a", 1), sparkl_string("b", 1), sparkl_string("a", 1), {0}};
+    sparkl_value values[] = {sparkl_integer(1), sparkl_integer(2), sparkl_float(0.5), sparkl_integer(4)};
+    OK(context, sparkl_parallelize(context, "numbers", NULL, values, 4, 3));
+    OK(context, sparkl_parallelize(context, "keyed", keys, values, 3, 0));
+    OK(context, sparkl_parallelize(context, "none", NULL, NULL, 0, 0));
+    FAILS(context, sparkl_parallelize(context, "keyed", keys, values, 4, 0), SPARKL_USAGE, "index 3");
+    RUN(context, "assert(numbers:sum() == 7.5 and numbers:getNumPartitions() == 3 and none:count() == 0)\n"
+                 "assert(keyed:reduceByKey(function(a, b) return a + b end):collectAsMap().a == 1.5)\n"
+                 "sc:stop()");
+    FAILS(context, sparkl_parallelize(context, "late", NULL, values, 4, 0), SPARKL_FAILED, "stopped");
+}
+
 Test(scripts, tables_come_out_and_go_back) {
     sparkl_value table = result_of(context, "return {name = 'x', sizes = {3, 4.5}, flag = false}");
     cr_assert_eq(sparkl_length(table), 3);
