@@ -1,10 +1,9 @@
-/* The partitions that toLocalIterator has fetched, decoded a slice at a time. */
+/* The partitions that toLocalIterator has fetched, decoded a record at a time. */
 #include "api/core.h"
 #include "rdd/narrow_spooled.h"
 #include "worker/records.h"
 
 #define SPOOLED_TYPE "sparkl.Spooled"
-#define SLICE_RECORDS 256
 
 static void release_spooled(void *spooled) {
     spooled_delete(spooled);
@@ -17,24 +16,40 @@ void spooled_push(lua_State *L, int owner, TaskResult *result) {
     if (!handle->object) luaL_error(L, "%s", error.message);
 }
 
-/* Fills the list with the next values, in which a pair is two, and returns how many. */
-static int core_read_spooled(lua_State *L) {
-    Spooled *spooled = handle_check(L, 1, SPOOLED_TYPE);
-    luaL_checktype(L, 2, LUA_TTABLE);
-    size_t width = lua_toboolean(L, 3) ? 2 : 1;
+enum { NEXT_PARTITION = 1, HAS_PAIRS, PARTITION };
+
+/* The present partition's next records; NULL if it has no more, or has been closed. */
+static Block *next_block(lua_State *L) {
+    const Handle *handle = lua_touserdata(L, lua_upvalueindex(PARTITION));
+    if (!handle || !handle->object) return NULL;
     Error error;
-    Block *block = spooled_block(spooled, &error);
-    if (!block) return api_raise(L, &error);
-    size_t records = size_min(block->count, SLICE_RECORDS), values = records * width;
-    const char *next = block->bytes.bytes;
-    for (size_t i = 0; i < values; i++) {
-        Value value;
-        next = value_read(next, &value);
-        record_push(L, value);
-        lua_rawseti(L, 2, (lua_Integer)i + 1);
+    Block *block = spooled_block(handle->object, &error);
+    if (!block) api_raise(L, &error);
+    return block->count ? block : NULL;
+}
+
+static int iterate(lua_State *L) {
+    Block *block;
+    while (!(block = next_block(L))) {
+        lua_pushvalue(L, lua_upvalueindex(NEXT_PARTITION));
+        lua_call(L, 0, 1);
+        if (lua_isnil(L, -1)) return 1;
+        handle_check(L, -1, SPOOLED_TYPE);
+        lua_replace(L, lua_upvalueindex(PARTITION));
     }
-    *block = (Block){{next, block->bytes.size - (size_t)(next - block->bytes.bytes)}, block->count - records};
-    lua_pushinteger(L, (lua_Integer)values);
+    int width = lua_toboolean(L, lua_upvalueindex(HAS_PAIRS)) ? 2 : 1;
+    block->count--;
+    Value record[2];
+    for (int i = 0; i < width; i++) values_next(&block->bytes, &record[i]);
+    for (int i = 0; i < width; i++) record_push(L, record[i]);
+    return width;
+}
+
+static int core_spooled_iterator(lua_State *L) {
+    luaL_checktype(L, NEXT_PARTITION, LUA_TFUNCTION);
+    lua_settop(L, HAS_PAIRS);
+    lua_pushnil(L);
+    lua_pushcclosure(L, iterate, PARTITION);
     return 1;
 }
 
@@ -45,7 +60,7 @@ static int core_close_spooled(lua_State *L) {
 
 void core_add_spooled(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"readSpooled", core_read_spooled}, {"closeSpooled", core_close_spooled}, {NULL, NULL}};
+        {"spooledIterator", core_spooled_iterator}, {"closeSpooled", core_close_spooled}, {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
     handle_type_new(L, SPOOLED_TYPE);
     lua_pop(L, 1);

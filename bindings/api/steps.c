@@ -112,7 +112,10 @@ static int core_explain(lua_State *L) {
 }
 
 void core_add_steps(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"step", core_step}, {"checkArity", core_check_arity}, {"parameterCount", core_parameter_count}, {"explain", core_explain}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"step", core_step},
+                                         {"checkArity", core_check_arity},
+                                         {"parameterCount", core_parameter_count},
+                                         {"explain", core_explain},
+                                         {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
 }

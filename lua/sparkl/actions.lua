@@ -225,6 +225,7 @@ local function partitionsOf(rdd)
     group = math.min(group * 2, 64 * settings.workers)
   end
   return function()
+    core.contextOf(rdd) -- raises if it was stopped, which is not the end of the records
     if position > 0 then core.closeSpooled(waiting[position]) end
     if position == #waiting then
       close()
@@ -241,8 +242,8 @@ end
 
 --- An iterator over all the records, in order, for a `for` loop; over pairs it gives a key and a value.
 ---
---- Partitions are computed in parallel, a few at a time, and at most 32 MiB of them wait in memory. A `for` loop
---- runs until it is given nil, so it sees a record that is `false`.
+--- Partitions are computed in parallel, a few at a time, and at most 32 MiB of them wait in memory. The rest
+--- wait in scratch files, which go when the loop ends.
 ---
 ---     local lines = {}
 ---     for word, n in sc:parallelize({"a", "b"}):zipWithIndex():toLocalIterator() do lines[n] = word end
@@ -250,23 +251,7 @@ end
 ---@return fun(): any, any
 function RDD:toLocalIterator()
   local nextPartition, close = partitionsOf(self)
-  local hasPairs, slice, position, size = base.hasPairs(self), {}, 0, 0
-  local partition
-  local refill = core.entry("toLocalIterator", function()
-    repeat
-      partition = partition or nextPartition()
-      if not partition then return false end
-      position, size = 0, core.readSpooled(partition, slice, hasPairs)
-      if size == 0 then partition = nil end
-    until partition
-    return true
-  end)
-  local function iterate()
-    if position == size and not refill() then return nil end
-    position = position + (hasPairs and 2 or 1)
-    if hasPairs then return slice[position - 1], slice[position] end
-    return slice[position]
-  end
+  local iterate = core.spooledIterator(core.entry("toLocalIterator", nextPartition), base.hasPairs(self))
   ---@diagnostic disable-next-line: redundant-return-value
   return iterate, nil, nil, setmetatable({}, { __close = close })
 end

@@ -217,12 +217,11 @@ function core.run(rdd, sink, params, as, into, partitions, continues, merges) en
 --- A partition's records, fetched but not decoded.
 ---@class sparkl.Spooled
 
---- Puts the next few values in a list, a pair being two, and returns how many; 0 at the end.
----@param spooled sparkl.Spooled
----@param into any[]
+--- An iterator over the records of the partitions that a function gives, until it gives nil.
+---@param nextPartition fun(): sparkl.Spooled?
 ---@param pairs boolean
----@return integer
-function core.readSpooled(spooled, into, pairs) end
+---@return fun(): any, any
+function core.spooledIterator(nextPartition, pairs) end
 
 ---@param spooled sparkl.Spooled
 function core.closeSpooled(spooled) end

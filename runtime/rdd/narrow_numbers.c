@@ -293,8 +293,8 @@ static bool histogram_run(Value params, Value partitioner, Stream *input, TaskRe
         for (Value *edge = histogram.edges; table_next_item(&edges, edge); edge++) continue;
         histogram.scale =
             (double)histogram.buckets / difference(histogram.edges[histogram.buckets], histogram.edges[0]);
-        succeeded = drain_numbers(input, histogram_add, &histogram, error) &&
-                    keep_counts(&histogram, result, error);
+        succeeded =
+            drain_numbers(input, histogram_add, &histogram, error) && keep_counts(&histogram, result, error);
     } else {
         stream_close(input);
     }
