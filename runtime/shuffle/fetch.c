@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "shuffle/packs.h"
+
 /* Smaller pieces are gathered into one block, so that batches stay worth their overhead. */
 #define SMALL_BLOCK (4 * KIB)
 
@@ -18,20 +20,29 @@ static size_t end_of_bin(const MapOutput *output, size_t first, uint32_t bin) {
     return first;
 }
 
+static void seek_next_output(FetchStream *self) {
+    const Fetch *fetch = &self->fetch;
+    if (fetch->is_input)
+        task_set_progress(self->base.stream.task, (float)self->next_result / (float)fetch->result_count);
+    const MapOutput *output = fetch->results[self->next_result++].map_output;
+    size_t first = map_output_find(output, fetch->bin);
+    size_t end =
+        output->packed ? size_min(first + 1, output->piece_count) : end_of_bin(output, first, fetch->bin);
+    piece_reader_seek(&self->reader, output, first, end);
+}
+
 static bool next_piece(FetchStream *self, Block *block, Error *error) {
-    while (piece_reader_at_end(&self->reader)) {
-        if (self->next_result == self->fetch.result_count) {
-            *block = (Block){0};
-            return true;
+    for (*block = (Block){0}; block->count == 0;) {
+        if (!piece_reader_at_end(&self->reader)) {
+            if (!piece_reader_next(&self->reader, 2 * BLOCK_BYTES, block, error)) return false;
+            if (self->reader.output->packed) *block = packs_find(block->bytes, self->fetch.bin);
+        } else if (self->next_result < self->fetch.result_count) {
+            seek_next_output(self);
+        } else {
+            break;
         }
-        if (self->fetch.is_input)
-            task_set_progress(self->base.stream.task,
-                              (float)self->next_result / (float)self->fetch.result_count);
-        const MapOutput *output = self->fetch.results[self->next_result++].map_output;
-        size_t first = map_output_find(output, self->fetch.bin);
-        piece_reader_seek(&self->reader, output, first, end_of_bin(output, first, self->fetch.bin));
     }
-    return piece_reader_next(&self->reader, 2 * BLOCK_BYTES, block, error);
+    return true;
 }
 
 static bool gather(FetchStream *self, Block *block, Error *error) {
@@ -75,6 +86,10 @@ uint64_t fetch_record_count(Fetch fetch) {
     uint64_t count = 0;
     for (uint32_t i = 0; i < fetch.result_count; i++) {
         const MapOutput *output = fetch.results[i].map_output;
+        if (output->packed) {
+            count += output->records / (output->pieces[output->piece_count - 1].bin + 1);
+            continue;
+        }
         size_t first = map_output_find(output, fetch.bin), end = end_of_bin(output, first, fetch.bin);
         for (size_t piece = first; piece < end; piece++) count += output->pieces[piece].count;
     }

@@ -15,4 +15,5 @@ static inline Fetch fetch_of_shuffle(const ShuffleInput *input, uint32_t partiti
 }
 
 Stream *fetch_open(Fetch fetch, bool pairs, Task *task, Error *error);
+/* Exact, unless an output is packed. */
 uint64_t fetch_record_count(Fetch fetch);

@@ -100,10 +100,19 @@ static bool sort_by_bin(Piece *pieces, size_t count, Error *error) {
     return true;
 }
 
+bool map_output_sort_open(MapOutput *output, Error *error) {
+    return sort_by_bin(output->pieces + output->sealed, output->piece_count - output->sealed, error);
+}
+
 static void forget_open_slabs(MapOutput *output) {
     output->open_slabs = NULL;
     output->open_bytes = 0;
     output->next = output->end = NULL;
+}
+
+/* Copying a small output costs little, and there may be thousands of them. */
+static bool is_wasteful(const MapOutput *output, size_t size) {
+    return output->open_bytes > size + KIB + (size < MIB ? size / 8 : size);
 }
 
 /* Moves the open pieces, which have `size` bytes, into a slab that just holds them. */
@@ -172,9 +181,8 @@ bool map_output_seal(MapOutput *output, Task *task, Error *error) {
         output->largest_piece = size_max(output->largest_piece, piece->size);
     }
     output->bytes += size;
-    if (!sort_by_bin(output->pieces + output->sealed, output->piece_count - output->sealed, error))
-        return false;
-    if (size + KIB < output->open_bytes / 2 && !compact(output, size, error)) return false;
+    if (!map_output_sort_open(output, error)) return false;
+    if (is_wasteful(output, size) && !compact(output, size, error)) return false;
     if (budget_try_take(output->storage, output->open_bytes))
         keep_in_memory(output);
     else if (!spill(output, task, error))

@@ -25,6 +25,7 @@ typedef struct MapOutput {
     Piece *pieces; /* once finished, by bin and then in the order of writing */
     size_t piece_count, piece_capacity;
     size_t sealed; /* the pieces before this one */
+    bool packed;   /* see packs.h */
     uint64_t records, bytes;
     size_t largest_piece; /* before compression */
     unsigned key_types;   /* see key_types_of */
@@ -50,6 +51,8 @@ bool map_output_reserve(MapOutput *output, size_t size, Error *error);
 /* An empty piece with room for `size` bytes. The caller fills it, and sets its size and count. The pointer
  * is valid until the next call. A padded copy may run over into the piece that is added next. */
 Piece *map_output_add_piece(MapOutput *output, uint32_t bin, size_t size, Error *error);
+/* Puts the pieces that are not sealed in the order of their bins. */
+bool map_output_sort_open(MapOutput *output, Error *error);
 bool map_output_seal(MapOutput *output, Task *task, Error *error);
 /* Seals the rest. After it the output is read-only. */
 bool map_output_finish(MapOutput *output, Task *task, Error *error);

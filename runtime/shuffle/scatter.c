@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "shuffle/copy.h"
+#include "shuffle/packs.h"
 
 #define SMALLEST_PIECE ((size_t)128)
 
@@ -88,6 +89,12 @@ MapOutput *scatter_finish(Scatter *scatter, Error *error) {
     assert(scatter->output);
     end_pieces(scatter);
     claim_release(&scatter->claim);
+    if (scatter->may_pack && packs_are_worthwhile(scatter->output)) {
+        MapOutput *packed = packs_make(scatter->output, scatter->task, error);
+        if (!packed) return NULL;
+        map_output_delete(scatter->output);
+        scatter->output = packed;
+    }
     if (!map_output_finish(scatter->output, scatter->task, error)) return NULL;
     MapOutput *output = scatter->output;
     scatter->output = NULL;

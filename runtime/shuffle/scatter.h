@@ -9,6 +9,7 @@ typedef struct Scatter {
     MapOutput *output;
     struct Bin *bins;
     uint32_t bin_count;
+    bool may_pack; /* see packs.h */
     Claim claim;
 } Scatter;
 

@@ -72,6 +72,7 @@ bool shuffle_write(Stream *input, Value partitioner, uint32_t operation, TaskRes
     if (ok && writer.router.kind == ROUTE_FUNCTION) input = choose_partitions(input, &step, error);
     ok = ok && input && write_all(&writer, input, error);
     stream_close(input);
+    writer.scatter.may_pack = true;
     MapOutput *output = ok ? scatter_finish(&writer.scatter, error) : NULL;
     scatter_destroy(&writer.scatter);
     router_destroy(&writer.router);

@@ -108,7 +108,9 @@ end
 function checks.group(context, seed)
   local rdd, model = input(context, RECORDS, seed, 5)
   local other, otherModel = input(context, RECORDS // 2, seed + 1, 50)
-  sameMap(hashes(rdd:partitionBy(3)), mapped(model, hashOf), "partitionBy")
+  for _, count in ipairs({ 3, 3000 }) do
+    sameMap(hashes(rdd:partitionBy(count)), mapped(model, hashOf), "partitionBy")
+  end
   expect(rdd:groupByKey(1):mapValues(hashOf), mapped(model, hashOf), "groupByKey")
   local streamed = rdd:groupByKey({ stream = true }, 1):mapValues(function(values)
     local hash = 0

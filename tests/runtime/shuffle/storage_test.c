@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/random.h"
+#include "record/order.h"
 #include "record/table.h"
 #include "shuffle/combine.h"
 #include "shuffle/combiners.h"
@@ -174,6 +175,30 @@ Test(shuffle_storage, empty_bins_cost_nothing) {
     cr_assert_lt(rig.storage.used, KIB);
     map_output_delete(result.map_output);
     rig_destroy(&rig);
+}
+
+Test(shuffle_storage, bins_with_few_records_share_index_entries) {
+    enum { BINS = 2000, RECORDS = 5000 };
+    for (size_t storage = 0; storage <= MIB; storage += MIB) {
+        Rig rig;
+        rig_create(&rig, 64 * MIB, storage, RECORDS, true);
+        TaskResult result = rig_shuffle(&rig, BINS);
+        cr_assert_lt(result.map_output->piece_count, BINS / 10);
+        int64_t sum = 0, misplaced = 0;
+        for (uint32_t bin = 0; bin < BINS; bin++) {
+            Stream *stream = fetch_open((Fetch){&result, 1, bin, true}, true, &rig.task, &rig.error);
+            for (Batch batch; stream_next(stream, &batch, &rig.error) && batch.count;)
+                for (size_t i = 0; i < batch.count; i++) {
+                    sum += batch.values[i].integer;
+                    misplaced += (value_hash(batch.keys[i]) >> 32) * BINS >> 32 != bin;
+                }
+            stream_close(stream);
+        }
+        cr_assert(sum == RECORDS * (RECORDS - 1) / 2 && misplaced == 0 &&
+                  rig.task.metrics.records == RECORDS);
+        map_output_delete(result.map_output);
+        rig_destroy(&rig);
+    }
 }
 
 Test(shuffle_storage, a_lost_file_is_an_error_that_names_it) {
