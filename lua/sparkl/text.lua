@@ -105,6 +105,21 @@ function text.pad(printable, columns, alignRight)
   return alignRight and spaces .. printable or printable .. spaces
 end
 
+--- Breaks long lines between words, and keeps their indentation.
+---@param lines string printable
+---@param width integer
+---@return string
+function text.wrap(lines, width)
+  return (lines:gsub("( *)([^\n]*)", function(indent, line)
+    local used = #indent
+    return indent .. line:gsub("( *)([^ ]+)", function(gap, word)
+      local breaks = used > #indent and used + #gap + text.width(word) > width
+      used = (breaks and #indent or used + #gap) + text.width(word)
+      return breaks and "\n" .. indent .. word
+    end)
+  end))
+end
+
 ---@param words string[]
 ---@param rowCount integer
 ---@return integer[] widths of the columns, each with a gap

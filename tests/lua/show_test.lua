@@ -35,6 +35,11 @@ t.test("text is measured and cut in columns", function()
   t.equal({ pretty.head("aéb", 2), pretty.head("aéb", 3) }, { "a", "aé" })
 end)
 
+t.test("text is laid out to a width", function()
+  t.equal(text.wrap("aa bb cc\n\n  dd  ee unbreakable", 8), "aa bb cc\n\n  dd  ee\n  unbreakable")
+  t.equal(text.grid({ "a", "b", "long", "c", "d" }, 12), "a  long  d\nb  c")
+end)
+
 t.test("quantities", function()
   t.equal({ text.count(999), text.count(999999), text.bytes(1536), text.duration(0.25), text.duration(119.7) },
     { "999", "1.0M", "1.5 KiB", "250 ms", "2 min 0 s" })

@@ -35,15 +35,21 @@ class Progress(ShellTest):
     def test_a_bar_names_its_line_and_leaves_no_trace(self) -> None:
         terminal = self.show_bar(100)
         self.assertRegex(
-            terminal.text(), r"^job.lua:4 reduceByKey ▕█+.* ▏ *\d+% +3/4 tasks +\S+ records/s +\d+ s left$"
+            terminal.text(), r"^\njob.lua:4 reduceByKey ▕█+.* ▏ *\d+% +3/4 tasks +\S+ records/s +\d+ s left$"
         )
         self.assertIn(b"\x1b[36m", terminal.raw)
         self.finish(terminal)
 
+    def test_what_is_printed_meanwhile_stays(self) -> None:
+        self.write("job.lua", "io.write('unfinished') " + JOB.replace('done")', 'done; echo late")'))
+        terminal = self.show_bar(100)
+        self.write("go", "")
+        self.assertEqual((terminal.finish(), terminal.text()), (0, "unfinished\nlate\n2"))
+
     def test_no_color_and_a_narrow_terminal(self) -> None:
         self.environment["NO_COLOR"] = "1"
         terminal = self.show_bar(40)
-        self.assertEqual(len(terminal.text().splitlines()), 1)
+        self.assertEqual(len(terminal.text().strip().splitlines()), 1)
         self.finish(terminal)
         self.assertNotRegex(terminal.raw, rb"\x1b\[[0-9;]*m")
 

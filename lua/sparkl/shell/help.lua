@@ -23,18 +23,7 @@ local entries = manual.entries()
 ---@param prose string
 ---@param width integer
 ---@return string
-local function wrap(prose, width)
-  local lines = {}
-  for paragraph in prose:gsub("([^\n])\n%f[^\n|-]", "%1 "):gmatch("[^\n]*") do
-    local line = ""
-    for word in paragraph:gmatch("%S+") do
-      if line ~= "" and text.width(line .. word) >= width then lines[#lines + 1], line = line, "" end
-      line = line == "" and word or line .. " " .. word
-    end
-    lines[#lines + 1] = line
-  end
-  return table.concat(lines, "\n")
-end
+local function wrap(prose, width) return text.wrap(prose:gsub("([^\n])\n%f[^\n|-]", "%1 "), width) end
 
 ---@param label string
 ---@param item sparkl.ManualType

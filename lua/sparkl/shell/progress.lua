@@ -1,7 +1,7 @@
 --- A bar for each running stage, on standard error.
 ---
---- The cursor is left at the start of the first bar, so whatever else is printed overwrites the bars and is
---- never erased with them.
+--- The cursor waits on an empty line above the bars, and only what is below it is ever erased, so nothing
+--- that a script or a task prints is lost.
 local draw = require("sparkl.draw")
 local text = require("sparkl.text")
 
@@ -60,12 +60,14 @@ function Progress:draw(job)
   end
   if #lines == 0 then return self:erase() end
   io.stdout:flush()
-  io.stderr:write(table.concat(lines, "\27[K\n") .. ERASE_BELOW .. "\r" .. ("\27[A"):rep(#lines - 1))
+  -- A full row of spaces wraps only if the cursor is after an unfinished line.
+  local freshLine = (" "):rep(width + 1) .. "\r\27[K\n"
+  io.stderr:write(freshLine .. table.concat(lines, "\27[K\n") .. ERASE_BELOW .. "\r" .. ("\27[A"):rep(#lines))
   self.visible = true
 end
 
 function Progress:erase()
-  if self.visible then io.stderr:write("\r" .. ERASE_BELOW) end
+  if self.visible then io.stderr:write(ERASE_BELOW) end
   self.visible = false
 end
 

@@ -88,6 +88,13 @@ function Repl:print(...)
   return values.n
 end
 
+---@param message string
+function Repl:complain(message)
+  io.stdout:flush()
+  if self.editor and self.host.signal() then io.stderr:write("\n") end -- after the terminal's ^C
+  io.stderr:write(text.wrap(text.printableLines(message), self.host.columns(io.stderr) or math.maxinteger), "\n")
+end
+
 ---@param code string
 ---@return string? variable that the statement assigns first
 local function targetOf(code)
@@ -105,9 +112,7 @@ function Repl:evaluate(statement, code)
   if succeeded then
     self.chained = result > 0 and "_" or targetOf(code)
   elseif self.host.signal() ~= "PIPE" then
-    io.stdout:flush()
-    if self.editor and self.host.signal() then io.stderr:write("\n") end -- after the terminal's ^C
-    io.stderr:write(self.host.signal() and "interrupted" or text.printableLines(tostring(result)), "\n")
+    self:complain(self.host.signal() and "interrupted" or tostring(result))
   end
   return succeeded
 end

@@ -40,7 +40,7 @@ return function(problem)
     local cause = message:match("^sparkl/[%w_/]+%.lua:%d+: (.*)")
     if cause then message = frames[1].place .. ": " .. cause end
   end
-  local lines = { message }
+  local lines = { (message:gsub("^([^:]+:%d+: )(%w+: )%1", "%1%2")) } -- a task failed on its action's own line
   for i, frame in ipairs(frames) do
     if i > SHOWN_FRAMES then
       lines[#lines + 1] = "  ..."
