@@ -6,7 +6,9 @@
 #include "api/core.h"
 #include "worker/state.h"
 
-enum { ENTRY_NAME = 1, ENTRY_BODY, ENTRY_METATABLE };
+/* The last two are a method's: the function and line that looked it up. In a chain of calls over several
+ * lines, Lua gives every call the first line, and only the look-ups their own. */
+enum { ENTRY_NAME = 1, ENTRY_BODY, ENTRY_METATABLE, ENTRY_CALLER, ENTRY_LINE };
 
 static int entry_finish(lua_State *L, int status, lua_KContext context) {
     (void)status;
@@ -34,30 +36,45 @@ static int entry(lua_State *L) {
     return lua_gettop(L);
 }
 
-static void note_operation(lua_State *L, lua_Debug *frame, Call *call) {
+/* Stack: the outermost entry so far, or nil. */
+static void note_entry(lua_State *L, lua_Debug *frame) {
     lua_getinfo(L, "f", frame);
-    if (lua_tocfunction(L, -1) == entry) {
-        lua_getupvalue(L, -1, ENTRY_NAME);
-        snprintf(call->operation, sizeof call->operation, "%s", lua_tostring(L, -1));
+    if (lua_tocfunction(L, -1) == entry)
+        lua_replace(L, -2);
+    else
         lua_pop(L, 1);
+}
+
+static int line_of_call(lua_State *L, lua_Debug *frame) {
+    int top = lua_gettop(L);
+    lua_getinfo(L, "fl", frame);
+    int line = frame->currentline;
+    if (!lua_isnil(L, top) && lua_getupvalue(L, top, ENTRY_CALLER) && lua_rawequal(L, -1, -2)) {
+        lua_getupvalue(L, top, ENTRY_LINE);
+        if (lua_tointeger(L, -1) > line) line = (int)lua_tointeger(L, -1);
     }
-    lua_pop(L, 1);
+    lua_settop(L, top);
+    return line;
 }
 
 void api_current_call(lua_State *L, Call *call) {
     *call = (Call){.site = "[C]", .operation = "sparkl"};
-    if (!lua_checkstack(L, 2)) return;
+    if (!lua_checkstack(L, 4)) return;
+    int top = lua_gettop(L);
+    lua_pushnil(L);
     lua_Debug frame;
     for (int level = 0; lua_getstack(L, level, &frame); level++) {
         lua_getinfo(L, "S", &frame);
         if (*frame.what == 'C') {
-            note_operation(L, &frame, call);
+            note_entry(L, &frame);
         } else if (strncmp(frame.source, LIBRARY_CHUNK_PREFIX, strlen(LIBRARY_CHUNK_PREFIX)) != 0) {
-            lua_getinfo(L, "l", &frame);
-            snprintf(call->site, sizeof call->site, "%s:%d", frame.short_src, frame.currentline);
-            return;
+            snprintf(call->site, sizeof call->site, "%s:%d", frame.short_src, line_of_call(L, &frame));
+            break;
         }
     }
+    if (!lua_isnil(L, -1) && lua_getupvalue(L, -1, ENTRY_NAME))
+        snprintf(call->operation, sizeof call->operation, "%s", lua_tostring(L, -1));
+    lua_settop(L, top);
 }
 
 static int raise_located(lua_State *L, const char *message) {
@@ -101,8 +118,47 @@ int call_located(lua_State *L, lua_CFunction body) {
 static int core_entry(lua_State *L) {
     luaL_checkstring(L, ENTRY_NAME);
     luaL_checktype(L, ENTRY_BODY, LUA_TFUNCTION);
-    lua_settop(L, ENTRY_METATABLE);
+    lua_settop(L, ENTRY_BODY);
+    lua_pushnil(L);
     lua_pushcclosure(L, entry, ENTRY_METATABLE);
+    return 1;
+}
+
+enum { CLASS_METATABLE = 1, CLASS_METHODS, CLASS_MISSING };
+
+static int find_method(lua_State *L) {
+    lua_settop(L, 2);
+    lua_pushvalue(L, 2);
+    if (lua_rawget(L, lua_upvalueindex(CLASS_METHODS)) == LUA_TNIL) {
+        lua_pushvalue(L, lua_upvalueindex(CLASS_MISSING));
+        lua_pushvalue(L, 2);
+        lua_call(L, 1, 1);
+        return 1;
+    }
+    lua_pushvalue(L, lua_upvalueindex(CLASS_METATABLE));
+    lua_Debug caller;
+    bool has_caller = lua_getstack(L, 1, &caller) && lua_getinfo(L, "fl", &caller);
+    if (has_caller) lua_pushinteger(L, caller.currentline);
+    lua_pushcclosure(L, entry, has_caller ? ENTRY_LINE : ENTRY_METATABLE);
+    return 1;
+}
+
+static int core_set_methods(lua_State *L) {
+    luaL_checktype(L, CLASS_METATABLE, LUA_TTABLE);
+    luaL_checktype(L, CLASS_METHODS, LUA_TTABLE);
+    lua_settop(L, CLASS_MISSING);
+    lua_pushvalue(L, CLASS_METATABLE);
+    lua_insert(L, 1);
+    lua_pushcclosure(L, find_method, CLASS_MISSING);
+    lua_setfield(L, 1, "__index");
+    return 0;
+}
+
+static int core_body_of(lua_State *L) {
+    if (lua_tocfunction(L, 1) == entry)
+        lua_getupvalue(L, 1, ENTRY_BODY);
+    else
+        lua_settop(L, 1);
     return 1;
 }
 
@@ -115,6 +171,10 @@ static int core_call(lua_State *L) {
 }
 
 void core_add_calls(lua_State *L) {
-    static const luaL_Reg functions[] = {{"entry", core_entry}, {"call", core_call}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"entry", core_entry},
+                                         {"setMethods", core_set_methods},
+                                         {"bodyOf", core_body_of},
+                                         {"call", core_call},
+                                         {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
 }

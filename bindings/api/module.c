@@ -7,6 +7,7 @@
 #include "worker/state.h"
 
 #define OPENED_KEY "sparkl.opened"
+#define GLOBALS_KEY "sparkl.library_globals"
 
 /* The functions of `sparkl.core` that need no set-up of their own. */
 static const luaL_Reg *const function_lists[] = {
@@ -58,9 +59,27 @@ static int load_module(lua_State *L) {
     luaL_argcheck(L, module, 1, "no built-in module");
     if (luaL_loadbufferx(L, module->bytecode, module->bytecode_size, module->name, "b") != LUA_OK)
         return lua_error(L);
+    lua_getfield(L, LUA_REGISTRYINDEX, GLOBALS_KEY);
+    lua_setupvalue(L, -2, 1);
     lua_pushvalue(L, 1);
     lua_call(L, 1, 1);
     return 1;
+}
+
+/* The built-in modules have globals of their own, so that a script may call a variable `type` or `next`. */
+static void copy_globals(lua_State *L) {
+    lua_createtable(L, 0, 48);
+    lua_pushglobaltable(L);
+    for (lua_pushnil(L); lua_next(L, -2);) {
+        lua_pushvalue(L, -2);
+        lua_insert(L, -2);
+        lua_rawset(L, -5);
+    }
+    lua_pop(L, 1);
+    /* No userdata can be shipped, so a library function that would take these to the workers is refused. */
+    lua_newuserdatauv(L, 0, 0);
+    lua_setfield(L, -2, "driverOnly");
+    lua_setfield(L, LUA_REGISTRYINDEX, GLOBALS_KEY);
 }
 
 static int core_source(lua_State *L) {
@@ -86,6 +105,7 @@ static void preload_modules(lua_State *L) {
 int api_open(lua_State *L) {
     state_open(L, true);
     if (lua_getfield(L, LUA_REGISTRYINDEX, OPENED_KEY) == LUA_TNIL) {
+        copy_globals(L);
         preload_modules(L);
         lua_pushcfunction(L, load_module);
         lua_pushliteral(L, "sparkl");

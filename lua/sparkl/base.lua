@@ -1,5 +1,6 @@
 --- What every operation is made of: the classes, and the ways to define a step, derive an RDD and run a job.
---- A module adds its methods to the classes here, and is listed in init.lua.
+--- A module adds its methods to the classes here, and is listed in init.lua. Built-in modules have globals of
+--- their own, which cannot travel: a function that one sends to the workers takes what it needs from locals.
 local core = require("sparkl.core")
 
 local base = {}

@@ -49,7 +49,8 @@ end
 function check.func(value, what)
   if type(value) == "function" then return value end
   local metatable = getmetatable(value)
-  check.that(type(metatable) == "table" and rawget(metatable, "__call"), value, what, "a function")
+  local callable = type(metatable) == "table" and rawget(metatable, "__call") and not core.classOf(value)
+  check.that(callable, value, what, "a function")
   return function(...) return value(...) end
 end
 

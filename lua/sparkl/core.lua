@@ -13,9 +13,19 @@ core.metatables = {}
 --- Wraps a public function, so that `call` knows its name and its caller's line.
 ---@param name string
 ---@param body function
----@param metatable? table the one that its first argument must have
 ---@return function
-function core.entry(name, body, metatable) end
+function core.entry(name, body) end
+
+--- Makes a class's values find their methods in `methods`, wrapped as by `entry`.
+---@param metatable table
+---@param methods table<string, function>
+---@param missing fun(name: any): any gives the result for any other name
+function core.setMethods(metatable, methods, missing) end
+
+--- The function that an entry wraps; any other function is returned as it is.
+---@param f function
+---@return function
+function core.bodyOf(f) end
 
 --- The `sparkl` table, with the functions that tasks have too.
 ---@return sparkl

@@ -31,25 +31,20 @@ local function refuseAsTable()
   error(("%s: an RDD is not a Lua table; %s"):format(core.call(), advice), 0)
 end
 
+core.metatables.RDD.__call = refuseAsTable
 core.metatables.RDD.__len = refuseAsTable
 core.metatables.RDD.__pairs = refuseAsTable
 
---- Gives a class its methods. Each is wrapped when it is first used, and an unknown name is an error.
+--- Gives a class its methods. An unknown name is an error.
 ---@param class "RDD"|"Context"|"Partitioner"
 ---@param described string
 local function publish(class, described)
-  local methods = base[class]
-  local function find(entries, name)
+  core.setMethods(core.metatables[class], base[class], function(name)
     if class == "RDD" and type(name) == "number" then refuseAsTable() end
     if type(name) ~= "string" then return nil end
-    if not methods[name] then
-      local hint = require("sparkl.suggest").hint(name, methods)
-      error(('%s: %s has no method "%s"%s'):format(core.call(), described, name, hint), 0)
-    end
-    entries[name] = core.entry(name, methods[name], core.metatables[class])
-    return entries[name]
-  end
-  core.metatables[class].__index = setmetatable({}, { __index = find })
+    local hint = require("sparkl.suggest").hint(name, base[class])
+    error(('%s: %s has no method "%s"%s'):format(core.call(), described, name, hint), 0)
+  end)
 end
 
 publish("RDD", "an RDD")

@@ -80,6 +80,8 @@ function RDD:combineByKey(create, add, merge, partitions)
   return combine(self, { create = create, add = add, merge = merge }, partitions)
 end
 
+local error = error -- for streamGroups, which runs in tasks
+
 --- Turns a partition that runs key, count, values, key, … into pairs of a key and an iterator.
 ---@param items fun(): any
 ---@return fun(): any, function?

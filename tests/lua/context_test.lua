@@ -151,10 +151,37 @@ t.test("a wrong call names the script's line and the operation", function()
   t.raises(function() rdd:map(add) end, site, "toPairs")
 end)
 
+t.test("each call of a chain has its own line", function()
+  local first = debug.getinfo(1, "l").currentline + 1
+  local rdd = sc:range(1, 3)
+    :union(sc:range(1, 3)
+      :union(sc:emptyRDD()))
+    :map(function(x)
+      return x
+    end)
+  local lines = {}
+  for line in rdd:toDebugString():gmatch("lua:(%d+)") do lines[#lines + 1] = line - first end
+  t.equal(lines, { 3, 1, 0, 2, 1, 2 })
+end)
+
+t.test("a script's globals do not disturb the library", function()
+  local script = t.path("globals.lua", [[
+    local print, pcall = print, pcall
+    type, pairs, ipairs, select, next, require, table, math, error, setmetatable = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10
+    local keyed = sc:range(1, 4):keyBy(function(x) return x % 2 end):partitionBy(sparkl.Partitioner(1, function(_)
+      return 1
+    end))
+    print(keyed:groupByKey({stream = true}):keys():sum(), keyed:topByKey(1, function(x) return -x end):count())
+    print(pcall(function() return keyed:tak(1) end))]])
+  t.contains(t.shell(t.quote(t.program) .. " " .. t.quote(script)), "1\t2\n", 'did you mean "take"')
+end)
+
 t.test("an RDD does not pass for an empty table", function()
   local rdd = sc:range(1, 3)
   t.raises(function() return ipairs(rdd)(rdd, 0) end, "not a Lua table", ":collect()")
   t.raises(function() return pairs(rdd) end, "not a Lua table")
+  t.raises(function() return rdd() end, ":toLocalIterator()")
+  t.raises(function() return rdd:map(rdd) end, "must be a function, not an RDD")
   t.raises(function() return #rdd end, ":count()")
 end)
 

@@ -1,4 +1,5 @@
 --- `help` in the REPL: the entries of the manual, for a terminal.
+local base = require("sparkl.base")
 local core = require("sparkl.core")
 local manual = require("sparkl.manual")
 local suggest = require("sparkl.suggest")
@@ -68,21 +69,21 @@ local function index(class, width)
   return table.concat(parts, "\n\n")
 end
 
---- The function that scripts call.
+--- The function that an entry describes.
 ---@param entry sparkl.ManualEntry
 ---@return any
 local function functionOf(entry)
-  if core.metatables[entry.class] then return core.metatables[entry.class].__index[entry.name] end
+  if core.metatables[entry.class] then return base[entry.class][entry.name] end
   local owner = core.helpers()
   for part in entry.class:gmatch("%.(%w+)") do owner = owner[part] end
-  return owner[entry.name]
+  return core.bodyOf(owner[entry.name])
 end
 
 ---@param entry sparkl.ManualEntry
 ---@param topic string|function
 ---@return boolean
 local function isAbout(entry, topic)
-  if type(topic) == "function" then return topic == functionOf(entry) end
+  if type(topic) == "function" then return core.bodyOf(topic) == functionOf(entry) end
   return entry.name == topic:match("[%w_]*$")
 end
 
