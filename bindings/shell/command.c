@@ -45,10 +45,15 @@ __attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...
     return false;
 }
 
+/* Whether the word is the name, or the name and "=value". */
+static bool is_named(const char *word, const char *name) {
+    size_t length = strlen(name);
+    return strcspn(word, "=") == length && !memcmp(word, name, length);
+}
+
 static const Option *find_option(const char *word) {
-    size_t length = strcspn(word, "=");
     for (size_t i = 0; i < option_count; i++)
-        if (strlen(options[i].name) == length && !memcmp(options[i].name, word, length)) return &options[i];
+        if (is_named(word, options[i].name)) return &options[i];
     return NULL;
 }
 
@@ -56,19 +61,24 @@ static bool configure(sparkl_context *context, const char *name, const char *val
     return sparkl_configure(context, name, value) == SPARKL_OK || refuse("%s", sparkl_error(context));
 }
 
-static bool configure_key(sparkl_context *context, const char *setting) {
-    const char *equals = strchr(setting, '=');
+/* The engine's other options have no dot, and are not set through --conf. */
+static bool is_key(const char *name) {
+    return strchr(name, '.');
+}
+
+static bool configure_key(Command *command, const char *setting, sparkl_context *context) {
+    const char *equals = strchr(setting, '='), *key;
     if (!equals) return refuse("--conf takes key=value, not '%s'", setting);
-    char *key = strndup(setting, (size_t)(equals - setting));
-    bool accepted = key ? configure(context, key, equals + 1) : refuse("out of memory");
-    free(key);
-    return accepted;
+    for (size_t i = 0; (key = sparkl_option_name(i)); i++)
+        if (is_key(key) && is_named(setting, key)) return configure(context, key, equals + 1);
+    command->unknown_option = setting;
+    return true;
 }
 
 static bool apply(Command *command, const Option *option, const char *value, sparkl_context *context) {
     switch (option->effect) {
     case CONFIGURE: return configure(context, option->name + strlen("--"), value);
-    case CONFIGURE_KEY: return configure_key(context, value);
+    case CONFIGURE_KEY: return configure_key(command, value, context);
     case EXECUTE: command->chunks[command->chunk_count++] = value; break;
     case INTERACTIVE: command->interactive = true; break;
     case REPORT: command->report = value; break;
@@ -94,17 +104,16 @@ bool command_parse(Command *command, int argc, char **argv, sparkl_context *cont
     *command = (Command){.argc = argc, .argv = argv, .script = 1};
     command->chunks = calloc((size_t)argc, sizeof *command->chunks);
     if (!command->chunks) return refuse("out of memory");
-    while (command->script < argc) {
+    while (command->script < argc && !command->unknown_option) {
         const char *word = argv[command->script];
         if (word[0] != '-' || !word[1]) break;
         command->script++;
         if (!strcmp(word, "--")) break;
         const Option *option = find_option(word);
-        if (!option) {
+        if (!option)
             command->unknown_option = word;
-            break;
-        }
-        if (!parse_option(command, option, word, context)) return false;
+        else if (!parse_option(command, option, word, context))
+            return false;
     }
     return true;
 }
@@ -132,10 +141,16 @@ static void set_list(lua_State *L, const char *field, const char *const *texts, 
     lua_setfield(L, -2, field);
 }
 
-void command_push(lua_State *L, const Command *command) {
-    const char *names[sizeof options / sizeof *options];
-    for (size_t i = 0; i < option_count; i++) names[i] = options[i].name;
+static void set_option_names(lua_State *L) {
+    const char *key;
+    lua_newtable(L);
+    for (size_t i = 0; i < option_count; i++) set_flag(L, options[i].name, true);
+    for (size_t i = 0; (key = sparkl_option_name(i)); i++)
+        if (is_key(key)) set_flag(L, key, true);
+    lua_setfield(L, -2, "optionNames");
+}
 
+void command_push(lua_State *L, const Command *command) {
     lua_newtable(L);
     /* As in lua: the script is arg[0]; without one, the interpreter's last word is. After -e there is no
      * script, so that a one-liner can take arguments. */
@@ -144,7 +159,7 @@ void command_push(lua_State *L, const Command *command) {
     set_list(L, "arg", (const char *const *)command->argv, command->argc, -zero);
     set_text(L, "script", has_script ? command->argv[command->script] : NULL);
     set_list(L, "chunks", command->chunks, command->chunk_count, 1);
-    set_list(L, "optionNames", names, (int)option_count, 1);
+    set_option_names(L);
     set_text(L, "unknownOption", command->unknown_option);
     set_text(L, "report", command->report);
     set_flag(L, "interactive", command->interactive);

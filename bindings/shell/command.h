@@ -14,7 +14,7 @@ typedef struct Command {
     int chunk_count;
     const char *report;
     bool interactive, quiet, help, version;
-    const char *unknown_option; /* parsing stopped at it */
+    const char *unknown_option; /* or --conf key; parsing stopped at it */
 } Command;
 
 /* Gives the engine's options to `context`. On failure it has printed why. Destroy the command either way. */

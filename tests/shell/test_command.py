@@ -67,6 +67,7 @@ class Failing(ShellTest):
             (["--jit", "maybe"], "maybe"),
             (["--conf", "x"], "key=value"),
             (["--conf", "sparkl.nothing=1"], "sparkl.nothing"),
+            (["--conf", "sparkl.bufer.size=1"], "did you mean sparkl.buffer.size?"),
             (["--report", "no/folder.html", "-e", "print(1)"], "no/folder.html"),
         ]:
             with self.subTest(arguments):
@@ -90,12 +91,15 @@ class Failing(ShellTest):
             ("error({code = 7})", "{code = 7}"),
             ("error('\\27[2J', 0)", "\\x1B[2J"),
             ("local function f() return 1 + f() end f()", "stack overflow"),
+            ("sparkl.spilt('a', ',')", "did you mean sparkl.split?"),
+            ("sc:parallelize({' a'}):map(function(s) return s:trim() end):count()", "did you mean sparkl.trim?"),
+            ("tonumbr('1')", "did you mean tonumber?"),
             ("sc:range(1, 3):cuont()", 'did you mean "count"?'),
         ]:
             with self.subTest(code):
                 stderr = self.sparkl("-e", code, status=1).stderr
                 self.assertIn(message, stderr)
-                self.assertLessEqual(stderr.count("\n"), 2)
+                self.assertLessEqual(stderr.count("\n"), 3)
 
     def test_output_that_cannot_be_written_is_a_failure(self) -> None:
         for code in ("io.write('x')", "print('x')"):

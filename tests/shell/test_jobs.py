@@ -70,6 +70,10 @@ class Jobs(ShellTest):
             with self.subTest(arguments):
                 self.assertIn("Usage: ", self.execute(JOBS / "run", *arguments, status=2).stderr)
 
+    def test_options_before_the_name_are_the_interpreters(self) -> None:
+        estimates = {self.job("--seed", seed, "pi", "--darts", "1e5") for seed in "112"}
+        self.assertEqual(len(estimates), 2)
+
     def test_wordcount(self) -> None:
         expected = most_first(sum(map(words_in, (SAMPLES / "essays").iterdir()), Counter()))
         top = rows_of(self.job("wordcount", SAMPLES / "essays", "--top", "7"))

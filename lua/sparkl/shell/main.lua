@@ -25,7 +25,7 @@
 ---@field arg table<integer, string>
 ---@field script string?
 ---@field chunks string[] the code after each -e
----@field optionNames string[]
+---@field optionNames table<string, true>
 ---@field unknownOption string?
 ---@field report string?
 ---@field interactive boolean

@@ -30,11 +30,11 @@ Exit status: 0 for success, 1 for a failed job, 2 for bad usage, 130 after Ctrl-
 In the REPL, help() lists the API. See also: man sparkl]]
 
 ---@param word string
----@param names string[]
+---@param names table<string, true>
 ---@return string
 function usage.unknownOption(word, names)
   local name = word:match("^[^=]*")
-  local nearest = #name > 2 and require("sparkl.suggest").nearest(name, names)
+  local nearest = #name > 3 and require("sparkl.suggest").nearest(name, names)
   return ("unknown option %s; %s"):format(name, nearest and "did you mean " .. nearest .. "?" or "see sparkl --help")
 end
 

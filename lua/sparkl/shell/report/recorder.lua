@@ -113,13 +113,15 @@ function Recorder:watchDefinitions()
   end)
 end
 
----@param command sparkl.shell.Command
+--- Fails before the job rather than after it. `--report job.lua` is a slip, and must not cost the script.
+---@param path string
 ---@return string? problem
-local function checkPath(command)
-  if command.report:find("%.lua$") then return "--report would overwrite the script " .. command.report end
-  local file, problem = io.open(command.report, "a")
+local function checkPath(path)
+  local file <close>, problem = io.open(path, "a")
   if not file then return "cannot write the report: " .. problem end
-  file:close()
+  if (file:seek("end") or 0) > 0 and not path:lower():find("%.html?$") then
+    return ("--report would overwrite %s, which is not an .html file"):format(path)
+  end
 end
 
 ---@param host sparkl.shell.Host
@@ -128,7 +130,7 @@ end
 ---@return sparkl.shell.Recorder? recorder
 ---@return string? problem
 function Recorder.open(host, command, sc)
-  local problem = checkPath(command)
+  local problem = checkPath(command.report)
   if problem then return nil, problem end
   local self = setmetatable({
     host = host,
