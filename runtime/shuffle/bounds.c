@@ -32,7 +32,7 @@ bool samples_draw(Stream *input, size_t wanted, Buffer *samples, Error *error) {
         ok = stream_next(input, &batch, error);
         for (size_t i = 0; ok && i < batch.count; i++) {
             if (random_next(&sampler.random) & (sampler.weight - 1)) continue;
-            value_append(&sampler.keys, batch.keys[i]);
+            value_append(&sampler.keys, key_shortened(batch.keys[i], BOUND_STRING_LIMIT));
             ok = buffer_check(&sampler.keys, error);
             if (ok && ++sampler.count > 2 * wanted) drop_half(&sampler);
         }

@@ -21,6 +21,7 @@ typedef struct RunWriter {
 
 static Piece *add_piece(RunWriter *writer, Value first_key, size_t size, size_t count, Error *error) {
     MapOutput *output = writer->output;
+    first_key = key_shortened(first_key, BOUND_STRING_LIMIT + 1);
     if (value_keep(&first_key, &output->key_bytes))
         buffer_append(&output->first_keys, &first_key, sizeof first_key);
     else
@@ -54,9 +55,11 @@ static bool write_pieces(RunWriter *writer, size_t piece_bytes, Error *error) {
     return true;
 }
 
-/* Evenly spaced from a random start, or else the samples of similar runs would fall together. */
+/* Evenly spaced from a random start, or else the samples of similar runs would fall together. Later runs
+ * give fewer, as each is a smaller part of the whole. */
 static void take_samples(RunWriter *writer) {
-    size_t count = pile_count(&writer->pile), samples = size_min(count, writer->options.samples_per_run);
+    size_t count = pile_count(&writer->pile), wanted = writer->options.samples_wanted;
+    size_t samples = size_min(count, size_max(wanted / (writer->run + 1), size_min(wanted, FEWEST_SAMPLES)));
     Random random = random_seeded(0, writer->task->partition, writer->run);
     double start = random_fraction(&random);
     for (size_t i = 0; i < samples; i++) {

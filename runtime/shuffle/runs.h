@@ -6,9 +6,9 @@
 
 typedef struct RunOptions {
     bool descending;
-    uint32_t readers;       /* how many ranges each run will be cut into */
-    size_t samples_per_run; /* may be 0 */
-    Buffer *samples;        /* as bounds.h takes them */
+    uint32_t readers;      /* how many ranges each run will be cut into */
+    size_t samples_wanted; /* from the first run; may be 0 */
+    Buffer *samples;       /* as bounds.h takes them */
 } RunOptions;
 
 /* Drains `input`, and gives a finished output. */
@@ -16,6 +16,7 @@ MapOutput *runs_write(Stream *input, RunOptions options, Error *error);
 /* The same for input that is in order: it makes one run, however long. */
 MapOutput *runs_write_sorted(Stream *input, Error *error);
 
+/* Only for comparing with a bound: it may be cut short. */
 static inline Value runs_first_key(const MapOutput *output, size_t piece) {
     return ((const Value *)output->first_keys.bytes)[piece];
 }

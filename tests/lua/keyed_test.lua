@@ -168,6 +168,18 @@ t.test("every type sorts in one order", function()
   t.equal({ rdd:min(), rdd:max() }, { sparkl.null, { a = 1 } })
 end)
 
+t.test("keys that differ only after a long start are sorted", function()
+  local keys = {}
+  for size = 1022, 1027 do
+    for i = 1, 9 do keys[#keys + 1] = ("a"):rep(size) .. i end
+  end
+  local rdd = sc:parallelize(keys, 3)
+  table.sort(keys)
+  t.equal(rdd:sortBy(tostring, true, 20):collect(), keys)
+  table.sort(keys, function(a, b) return a > b end)
+  t.equal(rdd:sortBy(tostring, false, 20):collect(), keys)
+end)
+
 t.test("of equal ranks, the earlier record comes first", function()
   local words = sc:parallelize({ "bee", "wasp", "ant", "moth", "fly" }, 3)
   t.equal(words:top(4, string.len), { "wasp", "moth", "bee", "ant" })
