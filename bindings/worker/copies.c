@@ -8,12 +8,13 @@
 #include "worker/tally.h"
 #include "worker/unpack.h"
 
-/* A userdata. One without tables cannot change, so any number of steps may share it. */
+/* A userdata. Any number of steps may share one that cannot change. */
 typedef struct Copy {
     uint64_t id;
     size_t users;
     int slots[STEP_SLOTS];
-    bool has_tables;
+    bool can_change;     /* it has a table that is not guarded */
+    const char *guarded; /* a byte for each object */
     bool is_suspect;     /* a task that may write has used it since its tables were last compared */
     uint64_t *summaries; /* of each of its objects as it was unpacked; NULL until a task may write */
     int anchor;          /* a registry reference to it, while it has users */
@@ -52,7 +53,8 @@ static uint64_t summarize_value(lua_State *L, int index) {
                                        : bits_mix((uint64_t)scalar.integer) + scalar.kind;
 }
 
-static uint64_t summarize_object(lua_State *L, int objects, lua_Integer number) {
+static uint64_t summarize_object(lua_State *L, const Copy *copy, int objects, lua_Integer number) {
+    if (copy->guarded[number - 1]) return 0;
     int table = lua_gettop(L) + 1;
     uint64_t summary = 0;
     if (lua_rawgeti(L, objects, number) == LUA_TTABLE) {
@@ -72,12 +74,12 @@ static size_t push_objects(lua_State *L, int copy) {
 }
 
 static void summarize(lua_State *L, Copy *copy) {
-    if (!copy->has_tables || copy->summaries) return;
+    if (!copy->can_change || copy->summaries) return;
     int top = lua_gettop(L);
     lua_rawgeti(L, LUA_REGISTRYINDEX, copy->anchor);
     size_t count = push_objects(L, top + 1);
     uint64_t *summaries = lua_newuserdatauv(L, count * sizeof *summaries, 0);
-    for (size_t i = 0; i < count; i++) summaries[i] = summarize_object(L, top + 3, (lua_Integer)i + 1);
+    for (size_t i = 0; i < count; i++) summaries[i] = summarize_object(L, copy, top + 3, (lua_Integer)i + 1);
     lua_setiuservalue(L, top + 1, COPY_SUMMARIES);
     copy->summaries = summaries;
     lua_settop(L, top);
@@ -88,7 +90,7 @@ static lua_Integer find_change(lua_State *L, int index) {
     const Copy *copy = lua_touserdata(L, index);
     int top = lua_gettop(L);
     size_t count = push_objects(L, index), at = 0;
-    while (at < count && copy->summaries[at] == summarize_object(L, top + 2, (lua_Integer)at + 1)) at++;
+    while (at < count && copy->summaries[at] == summarize_object(L, copy, top + 2, (lua_Integer)at + 1)) at++;
     lua_settop(L, top);
     return at < count ? (lua_Integer)at + 1 : 0;
 }
@@ -100,7 +102,7 @@ static void name_slot(lua_State *L, int root, void *data) {
 
 void live_step_refuse_writes(lua_State *L, const LiveStep *step) {
     const Copy *copy = step->run->copy;
-    if (!copy || !copy->has_tables || !step->run->code.header.writes) return;
+    if (!copy || !copy->can_change || !step->run->code.header.writes) return;
     int index = lua_gettop(L) + 1, graph = index + 1;
     lua_rawgeti(L, LUA_REGISTRYINDEX, copy->anchor);
     lua_Integer changed = find_change(L, index);
@@ -124,7 +126,7 @@ static Copy *push_usable(lua_State *L, int list) {
     for (lua_Integer at = (lua_Integer)lua_rawlen(L, list); at > 0; at--) {
         lua_rawgeti(L, list, at);
         Copy *copy = lua_touserdata(L, -1);
-        if (!copy->has_tables) return copy;
+        if (!copy->can_change) return copy;
         bool is_taken = copy->users > 0;
         bool is_changed =
             !is_taken && copy->is_suspect && (!copy->summaries || find_change(L, lua_gettop(L)));
@@ -142,11 +144,14 @@ static Copy *push_unpacked(lua_State *L, StepRun *run) {
     *copy = (Copy){.id = ++worker_of(L)->copy_count};
     int index = lua_gettop(L);
     run->displaces = unpack_code(L, &run->code);
+    lua_rawgeti(L, -1, UNPACKED_GUARDED);
+    copy->guarded = lua_tostring(L, -1);
+    lua_pop(L, 1);
     lua_setiuservalue(L, index, COPY_GRAPH);
     lua_setiuservalue(L, index, COPY_PATCHES);
     size_t count = push_objects(L, index);
-    for (size_t i = 1; i <= count && !copy->has_tables; i++, lua_pop(L, 1))
-        copy->has_tables = lua_rawgeti(L, -1, (lua_Integer)i) == LUA_TTABLE;
+    for (size_t i = 1; i <= count && !copy->can_change; i++, lua_pop(L, 1))
+        copy->can_change = lua_rawgeti(L, -1, (lua_Integer)i) == LUA_TTABLE && !copy->guarded[i - 1];
     lua_settop(L, index);
     return copy;
 }

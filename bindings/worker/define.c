@@ -20,6 +20,13 @@ static int parameter_count(lua_State *L, int function) {
     return about.isvararg || state_is_library_chunk(about.source) ? -1 : about.nparams;
 }
 
+static bool takes_key_function(const char *label) {
+    static const char *const labels[] = {"sortBy", "top", "takeOrdered", "topByKey", "min", "max"};
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        if (strcmp(label, labels[i]) == 0) return true;
+    return false;
+}
+
 void step_check_arity(lua_State *L, int function, bool pairs, const char *label) {
     int count = parameter_count(L, function);
     if (pairs && count == 1)
@@ -28,6 +35,11 @@ void step_check_arity(lua_State *L, int function, bool pairs, const char *label)
             "%s: the records are pairs, so the function takes (key, value), but it has one parameter: "
             "write (k, _) or (_, v)",
             label);
+    if (!pairs && count == 2 && takes_key_function(label))
+        raise_plain(L,
+                    "%s: the function gives the key of one record, and is not a comparison of two (if the "
+                    "records are {key, value} lists, call toPairs() first)",
+                    label);
     if (!pairs && count >= 2)
         raise_plain(L,
                     "%s: the records are single values, but the function has %d parameters: if they are "
@@ -143,10 +155,11 @@ StepDefinition step_define(lua_State *L, const StepSpec *spec) {
     check_arity(L, spec);
     Packer *packer = packer_push(L, spec->label);
     CodeHeader header = describe_functions(L, spec, &packer->arena);
+    packer->embeds_broadcasts = !spec->store;
     if (header.has_function) pack_slots(L, spec, packer);
     header.writes = packer->demands.writes;
 
-    Buffer *code = &packer->result, *blobs = &packer->sizes;
+    Buffer *code = &packer->result, *blobs = &packer->objects;
     buffer_append(code, &header, sizeof header);
     append_with_nul(code, spec->label);
     append_with_nul(code, spec->site);

@@ -12,7 +12,7 @@ typedef struct StepSpec {
      * give pairs if the function is written to return them. */
     bool pairs_out;
     int slots[STEP_SLOTS]; /* absolute stack indices, or 0. Without SLOT_MERGE, a combiner merges with add. */
-    BlockStore *store;     /* the context's: a broadcast of another is refused */
+    BlockStore *store;     /* the context's; with NULL, broadcasts are copied into the code */
 } StepSpec;
 
 typedef struct StepDefinition {

@@ -4,7 +4,8 @@
  *   shape   the roots, REF_END, and then the body of each new object in the order in which they appeared
  *
  * `shape` says what the objects mean, and is the same from run to run. `extras` has what may differ without
- * changing that: bytecode with its line numbers, and the ids of blobs.
+ * changing that: bytecode with its line numbers, and the ids of blobs. It ends with a byte for each
+ * object, which is 1 for a guarded table: one that the functions can only read.
  *
  * A value is a scalar's encoding (record/codec.h), or one of the references below. */
 #pragma once
@@ -22,13 +23,15 @@ enum {
     REF_FOREIGN,         /* the key of an earlier graph, u32 number */
     REF_NAMED,           /* module name, its version or nil, the keys of a path, REF_END */
     REF_CLASS,           /* name */
-    REF_BROADCAST,       /* fingerprint. extras: blob id */
+    REF_BROADCAST,       /* fingerprint. extras: blob id, or EMBEDDED_BLOB and the graph */
     REF_ENVIRONMENT,     /* the graph's own table of globals */
     REF_METATABLE_KEY,
     REF_GLOBALS,  /* these three are the worker's own tables, as the objects of changes */
     REF_WITHHELD, /* the set of the driver's globals that did not travel */
     REF_CLASSES,
 };
+
+#define EMBEDDED_BLOB UINT64_MAX
 
 /* A patch that is applied once, when its module has loaded, has the key "settled VERSION NAME". */
 #define SETTLED_PATCH "settled"

@@ -1,65 +1,12 @@
 #include "worker/inspect.h"
 
 #include "record/codec.h"
+#include "worker/registers.h"
 #include "worker/stack.h"
 #include "worker/state.h"
 
 #define UPVALUE_LIMIT 256
 #define FOLLOWED_CALLS 64 /* functions that inspect_returns reads */
-
-static bool writes_register(Instruction i, int target) {
-    switch (i.op) {
-    case OP_LOADNIL: return i.a <= target && target <= i.a + i.b;
-    case OP_SELF: return target == i.a || target == i.a + 1;
-    case OP_TFORCALL: return target >= i.a + 4;
-    case OP_FORPREP:
-    case OP_FORLOOP: return i.a <= target && target <= i.a + 3;
-    case OP_CALL:
-    case OP_TAILCALL:
-    case OP_VARARG: return target >= i.a;
-    case OP_TESTSET:
-    case OP_CLOSURE: return target == i.a;
-    default: break;
-    }
-    bool stores_elsewhere = i.op == OP_SETUPVAL || (i.op >= OP_SETTABUP && i.op <= OP_SETFIELD) ||
-                            (i.op >= OP_MMBIN && i.op <= OP_MMBINK);
-    return i.op <= OP_CONCAT && !stores_elsewhere && target == i.a;
-}
-
-/* The latest instruction before `pc` that sets the register, or -1 if a jump may pass it by. */
-static int find_writer(const Prototype *prototype, int pc, int target) {
-    int writer = -1, skipped_until = 0;
-    for (int at = 0; at < pc; at++) {
-        Instruction i = prototype_instruction(prototype, at);
-        int landing = i.op == OP_JMP                              ? at + 1 + i.sj
-                      : i.op == OP_FORPREP || i.op == OP_TFORPREP ? at + 2 + i.bx
-                                                                  : 0;
-        if (writes_register(i, target)) writer = at < skipped_until ? -1 : at;
-        if (landing <= pc && landing > skipped_until) skipped_until = landing;
-    }
-    return writer;
-}
-
-/* The local variable that is in the register at `pc`, if any. */
-static const LocalScope *find_local(const Prototype *prototype, int pc, int target) {
-    for (int i = 0; i < prototype->local_count; i++) {
-        const LocalScope *local = &prototype->locals[i];
-        if (local->start <= pc && pc < local->end && target-- == 0) return local;
-    }
-    return NULL;
-}
-
-/* Whether the register surely holds a table that this call has made. */
-static bool holds_new_table(const Prototype *prototype, int pc, int target) {
-    const int longest = 2000; /* the search is quadratic */
-    if (prototype->code_count > longest || !prototype->lines) return false;
-    int writer = find_writer(prototype, pc, target);
-    if (writer < 0 || prototype_instruction(prototype, writer).op != OP_NEWTABLE) return false;
-    const LocalScope *local = find_local(prototype, pc, target);
-    for (int at = pc; local && at < local->end; at++)
-        if (writes_register(prototype_instruction(prototype, at), target)) return false;
-    return true;
-}
 
 /* The string that the instruction at `pc` loads into the register; its bytes are NULL if it does not. */
 static Slice loaded_string(const Prototype *prototype, int pc, int target) {
@@ -70,22 +17,25 @@ static Slice loaded_string(const Prototype *prototype, int pc, int target) {
     return constant.kind == VALUE_STRING ? value_slice(constant) : (Slice){0};
 }
 
-typedef enum Origin { ORIGIN_LOCAL, ORIGIN_CAPTURED, ORIGIN_GLOBALS } Origin;
+/* An origin is one of these, or the index of an upvalue of the outermost function. */
+enum { ORIGIN_LOCAL = -1, ORIGIN_GLOBALS = -2 };
 
 typedef struct Scan {
     const Prototype *prototype;
-    uint8_t origins[UPVALUE_LIMIT]; /* of its upvalues, as the outermost function sees them */
+    int16_t origins[UPVALUE_LIMIT]; /* of its upvalues */
     MentionVisitor visit;
     void *data;
 } Scan;
 
 static void mention(const Scan *scan, int pc, MentionKind kind, Slice name) {
-    scan->visit(scan->data, (Mention){kind, name, scan->prototype->lines ? scan->prototype->lines[pc] : 0});
+    scan->visit(scan->data,
+                (Mention){kind, name, .line = scan->prototype->lines ? scan->prototype->lines[pc] : 0});
 }
 
 /* The instruction at `pc` reads the global into the register. */
 static void mention_read(const Scan *scan, int pc, int target, Slice name) {
-    mention(scan, pc, MENTION_GLOBAL, name);
+    int levels = register_levels_read(scan->prototype, pc, target);
+    scan->visit(scan->data, (Mention){MENTION_GLOBAL, name, .levels_read = levels});
     if (!slice_equal(name, slice_of("require"))) return;
     Slice module = loaded_string(scan->prototype, pc + 1, target + 1);
     Opcode after = module.bytes ? prototype_instruction(scan->prototype, pc + 2).op : OP_MOVE;
@@ -107,9 +57,14 @@ static void scan_loaded_globals(const Scan *scan, int pc, Instruction load) {
             mention(scan, at, MENTION_GLOBAL_ASSIGNED, name);
             return;
         }
-        if (writes_register(i, load.a) || writes_register(i, load.a + 1)) break;
+        if (register_is_written(i, load.a) || register_is_written(i, load.a + 1)) break;
     }
     mention(scan, pc, MENTION_ANY_GLOBAL, (Slice){0});
+}
+
+static void mention_upvalue(const Scan *scan, int upvalue, int levels_read) {
+    if (scan->origins[upvalue] < 0) return;
+    scan->visit(scan->data, (Mention){MENTION_UPVALUE, .upvalue = scan->origins[upvalue], levels_read});
 }
 
 static void scan_instruction(const Scan *scan, int pc) {
@@ -119,11 +74,17 @@ static void scan_instruction(const Scan *scan, int pc) {
     case OP_GETTABUP:
         if (scan->origins[i.b] == ORIGIN_GLOBALS)
             mention_read(scan, pc, i.a, value_slice(prototype->constants[i.c]));
+        else
+            mention_upvalue(scan, i.b, 1 + register_levels_read(prototype, pc, i.a));
         break;
     case OP_GETUPVAL:
-        if (scan->origins[i.b] == ORIGIN_GLOBALS) scan_loaded_globals(scan, pc, i);
+        if (scan->origins[i.b] == ORIGIN_GLOBALS)
+            scan_loaded_globals(scan, pc, i);
+        else
+            mention_upvalue(scan, i.b, register_levels_read(prototype, pc, i.a));
         break;
     case OP_SETTABUP:
+        mention_upvalue(scan, i.a, 0);
         mention(scan, pc, scan->origins[i.a] == ORIGIN_GLOBALS ? MENTION_GLOBAL_ASSIGNED : MENTION_WRITE,
                 value_slice(prototype->constants[i.b]));
         break;
@@ -134,7 +95,7 @@ static void scan_instruction(const Scan *scan, int pc) {
     case OP_SETTABLE:
     case OP_SETI:
     case OP_SETFIELD:
-        if (!holds_new_table(prototype, pc, i.a)) mention(scan, pc, MENTION_WRITE, (Slice){0});
+        if (!register_holds_new_table(prototype, pc, i.a)) mention(scan, pc, MENTION_WRITE, (Slice){0});
         break;
     default: break;
     }
@@ -159,7 +120,7 @@ void inspect_mentions(lua_State *L, int index, const Prototype *prototype, Menti
     lua_pushglobaltable(L);
     for (int i = 0; i < prototype->upvalue_count; i++) {
         lua_getupvalue(L, index, i + 1);
-        scan.origins[i] = lua_rawequal(L, -1, -2) ? ORIGIN_GLOBALS : ORIGIN_CAPTURED;
+        scan.origins[i] = lua_rawequal(L, -1, -2) ? ORIGIN_GLOBALS : (int16_t)i;
         lua_pop(L, 1);
     }
     lua_pop(L, 1);
@@ -232,7 +193,7 @@ static void index_top(lua_State *L, Value key) {
 static void push_register(ReturnScan *scan, const Callee *callee, int pc, int target) {
     const Prototype *prototype = callee->prototype;
     luaL_checkstack(scan->L, 8, NULL);
-    int writer = find_writer(prototype, pc, target);
+    int writer = register_writer(prototype, pc, target);
     Instruction i = writer < 0 ? (Instruction){.op = OP_LOADNIL} : prototype_instruction(prototype, writer);
     bool is_field = i.op == OP_GETFIELD || (i.op == OP_SELF && i.k && i.a == target);
     if (i.op == OP_GETUPVAL || i.op == OP_GETTABUP)
@@ -276,9 +237,9 @@ static void scan_call(ReturnScan *scan, const Callee *callee, int pc, bool is_fi
     if (!is_being_scanned(L, callee, -1)) scan_closure(scan, lua_gettop(L), is_first);
     lua_pop(L, 1);
 
-    int writer = find_writer(prototype, pc, call.a);
+    int writer = register_writer(prototype, pc, call.a);
     if (writer >= 0 && prototype_instruction(prototype, writer).op == OP_MOVE)
-        writer = find_writer(prototype, writer, prototype_instruction(prototype, writer).b);
+        writer = register_writer(prototype, writer, prototype_instruction(prototype, writer).b);
     if (writer < 0 || prototype_instruction(prototype, writer).op != OP_CLOSURE) return;
     const Prototype *inner = &prototype->children[prototype_instruction(prototype, writer).bx];
     scan_returns(scan, &(Callee){inner, 0, callee, writer, is_first});
@@ -286,7 +247,7 @@ static void scan_call(ReturnScan *scan, const Callee *callee, int pc, bool is_fi
 
 /* The instruction that computes a result in place, such as OP_LOADNIL for a literal nil. */
 static Opcode result_source(const Prototype *prototype, int pc, int target) {
-    int writer = find_local(prototype, pc, target) ? -1 : find_writer(prototype, pc, target);
+    int writer = register_local(prototype, pc, target) ? -1 : register_writer(prototype, pc, target);
     return writer < 0 ? OP_MOVE : prototype_instruction(prototype, writer).op;
 }
 

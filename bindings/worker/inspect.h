@@ -4,6 +4,7 @@
 #include "compiler/bytecode.h"
 
 typedef enum MentionKind {
+    MENTION_UPVALUE,
     MENTION_GLOBAL,
     MENTION_GLOBAL_ASSIGNED,
     MENTION_UPVALUE_ASSIGNED,
@@ -17,6 +18,8 @@ typedef struct Mention {
     MentionKind kind;
     Slice name;
     int line;
+    int upvalue;     /* which, from 0 */
+    int levels_read; /* of an upvalue or a global: see register_levels_read */
 } Mention;
 
 /* May raise. */

@@ -7,6 +7,7 @@
 #include "worker/inspect.h"
 #include "worker/modules.h"
 #include "worker/records.h"
+#include "worker/registers.h"
 #include "worker/slots.h"
 #include "worker/stack.h"
 #include "worker/state.h"
@@ -14,6 +15,12 @@
 #define GRAPH_SIZE_LIMIT (VALUE_SIZE_LIMIT - MIB)
 
 static const char targets[3] = {0};
+
+/* What Packer.objects holds for each. */
+typedef struct PackedObject {
+    size_t counts_at; /* in the shape */
+    int levels_read;  /* the least by any way that leads to it: see register_levels_read */
+} PackedObject;
 
 /* One graph being packed, inside a protected call. */
 typedef struct Packing {
@@ -25,6 +32,8 @@ typedef struct Packing {
     lua_Integer current; /* the one whose body is being written, or 0 */
     int function;        /* its stack index, if it is a function */
     bool uses_all_globals;
+    int levels_read;  /* of the value being written, by way of the object that holds it */
+    bool all_exposed; /* a table turned out to be exposed after its body was written */
     uint64_t foreign_digest;
 } Packing;
 
@@ -57,7 +66,7 @@ static int target_at(lua_State *L, int index) {
 void packer_release(Packer *packer) {
     buffer_destroy(&packer->shape);
     buffer_destroy(&packer->extras);
-    buffer_destroy(&packer->sizes);
+    buffer_destroy(&packer->objects);
     buffer_destroy(&packer->code);
     buffer_destroy(&packer->result);
     table_entries_destroy(&packer->entries);
@@ -191,11 +200,24 @@ static void add_object(Packing *packing, int value, int tag) {
     lua_pushinteger(L, packing->graph << 32 | packing->count);
     lua_rawset(L, OWNERS);
     write_tag(packing, tag);
-    buffer_append(&packing->packer->sizes, &packing->packer->shape.size, sizeof(size_t));
+    PackedObject object = {packing->packer->shape.size, lua_istable(L, value) ? packing->levels_read : 0};
+    buffer_append(&packing->packer->objects, &object, sizeof object);
+    if (packing->packer->objects.failed) raise_no_memory(L);
+}
+
+static PackedObject *object_of(const Packing *packing, lua_Integer number) {
+    return (PackedObject *)packing->packer->objects.bytes + (uint32_t)number - 1;
+}
+
+static void limit_levels_read(Packing *packing, lua_Integer owner, int levels) {
+    if (owner >> 32 != packing->graph || levels >= object_of(packing, owner)->levels_read) return;
+    object_of(packing, owner)->levels_read = levels;
+    if ((uint32_t)owner <= packing->current) packing->all_exposed = true;
 }
 
 static void write_known(Packing *packing, lua_Integer owner) {
     lua_State *L = packing->L;
+    limit_levels_read(packing, owner, packing->levels_read);
     if (owner >> 32 == packing->graph) {
         write_tag(packing, REF_OBJECT);
     } else {
@@ -278,7 +300,7 @@ static void write_broadcast(Packing *packing, int value, const Broadcast *broadc
     if (!broadcast->blob)
         raise_plain(L, "%s: the broadcast '%s' is of a context that has stopped", packer->label,
                     push_path(packing, packing->current, value));
-    packer_need(L, NEEDS, value);
+    if (!packer->embeds_broadcasts) packer_need(L, NEEDS, value);
     lua_getiuservalue(L, value, BROADCAST_NEEDS);
     int needs = lua_gettop(L);
     for (lua_Integer i = 1; lua_rawgeti(L, needs, i) != LUA_TNIL; i++, lua_pop(L, 1))
@@ -288,7 +310,10 @@ static void write_broadcast(Packing *packing, int value, const Broadcast *broadc
     packer->demands.writes |= broadcast->demands.writes;
     write_tag(packing, REF_BROADCAST);
     buffer_append(&packer->shape, &broadcast->fingerprint, sizeof broadcast->fingerprint);
-    buffer_append(&packer->extras, &broadcast->blob->id, sizeof broadcast->blob->id);
+    uint64_t id = packer->embeds_broadcasts ? EMBEDDED_BLOB : broadcast->blob->id;
+    buffer_append(&packer->extras, &id, sizeof id);
+    if (id == EMBEDDED_BLOB)
+        buffer_append(&packer->extras, broadcast->blob->bytes.bytes, broadcast->blob->bytes.size);
 }
 
 static void write_description(Packing *packing, int value) {
@@ -398,6 +423,9 @@ static void pin_keys(lua_State *L, int table) {
 static void write_table(Packing *packing, int table) {
     lua_State *L = packing->L;
     Packer *packer = packing->packer;
+    PackedObject *object = object_of(packing, packing->current);
+    if (lua_getmetatable(L, table)) object->levels_read = 0;
+    packing->levels_read = object->levels_read ? object->levels_read - 1 : 0;
     pin_keys(L, table);
     int item = lua_gettop(L) + 1;
     uint32_t counts[2] = {0};
@@ -407,9 +435,8 @@ static void write_table(Packing *packing, int table) {
     counts[1] = write_fields(packing, table, counts[0]);
     if (!lua_getmetatable(L, table)) lua_pushnil(L);
     write_value(packing, lua_gettop(L));
-    if (packer->shape.failed || packer->sizes.failed) raise_no_memory(L);
-    memcpy(packer->shape.bytes + ((size_t *)packer->sizes.bytes)[packing->current - 1], counts,
-           sizeof counts);
+    if (packer->shape.failed) raise_no_memory(L);
+    memcpy(packer->shape.bytes + object_of(packing, packing->current)->counts_at, counts, sizeof counts);
 }
 
 static int get_global(lua_State *L) {
@@ -452,11 +479,25 @@ static void need_module(Packing *packing, Slice name) {
     if (lua_rawget(L, -2) != LUA_TNIL) packer_need(L, NEEDS, lua_gettop(L));
 }
 
+/* The value on top of the stack is used in this way. */
+static void note_use(Packing *packing, Mention mention) {
+    if (lua_rawget(packing->L, OWNERS) != LUA_TNIL)
+        limit_levels_read(packing, lua_tointeger(packing->L, -1), mention.levels_read);
+}
+
 static void take_mention(void *data, Mention mention) {
     Packing *packing = data;
     int top = lua_gettop(packing->L);
     switch (mention.kind) {
-    case MENTION_GLOBAL: write_global(packing, mention.name); break;
+    case MENTION_UPVALUE:
+        lua_getupvalue(packing->L, packing->function, mention.upvalue + 1);
+        note_use(packing, mention);
+        break;
+    case MENTION_GLOBAL:
+        write_global(packing, mention.name);
+        table_get(packing->L, GLOBALS, top + 1);
+        note_use(packing, mention);
+        break;
     case MENTION_GLOBAL_ASSIGNED:
     case MENTION_UPVALUE_ASSIGNED:
         if (!packing->packer->describe) refuse_assignment(packing, mention);
@@ -480,6 +521,7 @@ static void write_function(Packing *packing, int function) {
     uint64_t hash = digest_of(buffer_slice(&packer->code));
     buffer_append(&packer->shape, &hash, sizeof(uint64_t));
 
+    packing->levels_read = LEVELS_FOLLOWED; /* until its mentions say less */
     for (int i = 1; lua_getupvalue(L, function, i); i++, lua_pop(L, 1)) {
         const char *name = state_library_name(L, -1);
         if (name && strcmp(name, "require") == 0) packer->demands.any_module = true;
@@ -502,6 +544,7 @@ static void write_body(Packing *packing) {
     } else if (type == LUA_TFUNCTION) {
         write_function(packing, object);
     } else {
+        packing->levels_read = 0;
         lua_getiuservalue(L, object, ACCUMULATOR_MERGE);
         write_value(packing, object + 1);
     }
@@ -531,6 +574,12 @@ static void push_bytes(const Packing *packing) {
     luaL_pushresult(&bytes);
 }
 
+static void write_guarded(Packing *packing) {
+    bool any = !packing->all_exposed && !packing->uses_all_globals;
+    for (lua_Integer i = 1; i <= packing->count; i++)
+        buffer_append_byte(&packing->packer->extras, (char)(any && object_of(packing, i)->levels_read));
+}
+
 static int pack_graph(lua_State *L) {
     Packing *packing = lua_touserdata(L, PACKING);
     packing->L = L;
@@ -540,6 +589,7 @@ static int pack_graph(lua_State *L) {
     for (lua_Integer i = 1; i <= packing->roots.count; i++) write_item(packing, ROOTS, i);
     write_tag(packing, REF_END);
     while (++packing->current <= packing->count) write_body(packing);
+    write_guarded(packing);
     if (packing->uses_all_globals)
         packing->packer->demands.all_globals = packing->packer->demands.writes = true;
 
@@ -570,7 +620,7 @@ bool packer_add_graph(lua_State *L, Packer *packer, int key, lua_Integer rank, R
     lua_Integer needs = (lua_Integer)lua_rawlen(L, packer->needs);
     buffer_clear(&packer->shape);
     buffer_clear(&packer->extras);
-    buffer_clear(&packer->sizes);
+    buffer_clear(&packer->objects);
 
     lua_newtable(L);
     int objects = lua_gettop(L);

@@ -20,13 +20,15 @@ typedef struct Packer {
 
     const char *unknowable; /* what `describe` could not describe */
 
+    bool embeds_broadcasts; /* in place of referring to their blobs */
+
     /* Stack indices. */
     int describe; /* 0, unless the graphs are only for their fingerprints: see fingerprint_value */
     int needs;  /* the modules, classes, broadcasts and accumulators that were met: a list and a set in one */
     int graphs; /* the list of packed graphs */
     int owners; /* object -> graph << 32 | its number there */
 
-    Buffer shape, extras, sizes, code, result;
+    Buffer shape, extras, objects, code, result;
     TableEntries entries;
     Arena arena;
 } Packer;

@@ -58,7 +58,17 @@ static int current_task(lua_State *L) {
     return 1;
 }
 
+static int refuse_driver_field(lua_State *L) {
+    return luaL_error(L,
+                      "there is no sparkl.%s in a task: contexts, RDDs and partitioners belong to the driver",
+                      luaL_tolstring(L, 2, NULL));
+}
+
 void task_context_open(lua_State *L) {
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, refuse_driver_field);
+    lua_setfield(L, -2, "__index");
+    lua_setmetatable(L, -2);
     lua_createtable(L, 0, 1);
     lua_pushcfunction(L, index_task);
     lua_setfield(L, -2, "__index");

@@ -238,25 +238,34 @@ static const Blob *find_blob(Worker *worker, uint64_t id, Error *error) {
 
 static void push_graph(lua_State *L, const Graph *graph, int graphs);
 
-static void read_broadcast(Unpacking *unpacking) {
-    lua_State *L = unpacking->L;
-    uint64_t id = load_u64(unpacking->extra);
-    unpacking->extra += sizeof id;
-    unpacking->at += sizeof(uint64_t);
-    registry_push_table(L, &broadcasts_key, NULL);
-    int known = lua_gettop(L);
-    if (lua_rawgeti(L, known, (lua_Integer)id) != LUA_TNIL) return;
-
-    Error error;
-    const Blob *blob = find_blob(worker_of(L), id, &error);
-    if (!blob) raise_plain(L, "%s", error.message);
+/* Pushes the handle of the broadcast whose graph is at `bytes`, and returns the graph's end. */
+static const char *push_broadcast(lua_State *L, const char *bytes) {
     Graph graph;
-    graph_read(blob->bytes.bytes, &graph);
+    const char *end = graph_read(bytes, &graph);
     push_graph(L, &graph, 0);
     lua_rawgeti(L, -1, UNPACKED_ROOTS);
     lua_createtable(L, 0, 1);
     lua_rawgeti(L, -2, 1);
     lua_setfield(L, -2, "value");
+    return end;
+}
+
+static void read_broadcast(Unpacking *unpacking) {
+    lua_State *L = unpacking->L;
+    uint64_t id = load_u64(unpacking->extra);
+    unpacking->extra += sizeof id;
+    unpacking->at += sizeof(uint64_t);
+    if (id == EMBEDDED_BLOB) {
+        unpacking->extra = push_broadcast(L, unpacking->extra);
+        return;
+    }
+    registry_push_table(L, &broadcasts_key, NULL);
+    int known = lua_gettop(L);
+    if (lua_rawgeti(L, known, (lua_Integer)id) != LUA_TNIL) return;
+    Error error;
+    const Blob *blob = find_blob(worker_of(L), id, &error);
+    if (!blob) raise_plain(L, "%s", error.message);
+    push_broadcast(L, blob->bytes.bytes);
     lua_pushvalue(L, -1);
     lua_rawseti(L, known, (lua_Integer)id);
 }
@@ -395,7 +404,7 @@ static int guard_environment(lua_State *L, int environment) {
 
 static void push_graph(lua_State *L, const Graph *graph, int graphs) {
     luaL_checkstack(L, 32, "broadcasts are nested too deeply");
-    lua_createtable(L, UNPACKED_GLOBALS, 0);
+    lua_createtable(L, UNPACKED_GUARDED, 0);
     int unpacked = lua_gettop(L), roots = push_item_table(L, unpacked, UNPACKED_ROOTS);
     lua_pushlstring(L, graph->key.bytes, graph->key.size);
     lua_rawseti(L, unpacked, UNPACKED_KEY);
@@ -411,6 +420,8 @@ static void push_graph(lua_State *L, const Graph *graph, int graphs) {
     }
     while (++unpacking.current <= unpacking.count) read_body(&unpacking);
     assert(unpacking.at == graph->shape.bytes + graph->shape.size);
+    lua_pushlstring(L, unpacking.extra, (size_t)unpacking.count);
+    lua_rawseti(L, unpacked, UNPACKED_GUARDED);
     if (graph->header.uses_all_globals) {
         /* Through _G, a function can write into its environment as into any captured table. */
         lua_pushvalue(L, unpacking.environment);

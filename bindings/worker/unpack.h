@@ -8,7 +8,14 @@
 void unpack_open(lua_State *L);
 
 /* An unpacked graph is a table with these items. */
-enum { UNPACKED_KEY = 1, UNPACKED_ROOTS, UNPACKED_OBJECTS, UNPACKED_PARENTS, UNPACKED_GLOBALS };
+enum {
+    UNPACKED_KEY = 1,
+    UNPACKED_ROOTS,
+    UNPACKED_OBJECTS,
+    UNPACKED_PARENTS,
+    UNPACKED_GLOBALS,
+    UNPACKED_GUARDED
+};
 
 /* Applies the step's patches. Pushes the list of them, and then the graph of its slots. Returns whether that
  * displaced a patch that another step may need. */

@@ -79,6 +79,34 @@ t.test("every task starts from the defined copy", function()
   end), 2)
 end)
 
+t.test("a captured table is restored however a task got at it", function()
+  local prefix = [[
+    local root = { n = 0, rows = { { n = 0 } } }
+    local function bump(table) table.n = table.n + 1 return table.n end
+    local function peek() return root.rows[1].n end
+  ]]
+  for _, source in ipairs({
+    "return function() return bump(root) end",
+    "return function(x) local rows = root.rows if x < 0 then rows = nil end return bump(rows[1]) end",
+    "return function() local row = root.none or root.rows[1] return bump(row) end",
+    "return function() local last for _ = 1, 2 do if last then return bump(last) end last = root.rows[1] end end",
+    "return function() local last for _ in pairs({ 1, 2 }) do if last then return bump(last) end last = root end end",
+    "return function() local row = root.rows[1] return (function() return bump(row) end)() end",
+    "return function() local row local function later() return bump(row) end row = root.rows[1] return later() end",
+    "return function() return bump(({ root.rows[1] })[1]) end",
+    "return function() for _, row in next, root.rows do bump(row) end return peek() end",
+    "local alias = root.rows[1] return function() local _ = root.rows[1].n return bump(alias) end",
+    "local function late() return bump(root.rows[1]) end local far = { { { { late } } } } "
+      .. "return function() local _ = root.rows[1].n return far[1][1][1][1]() end",
+    "setmetatable(root, { __index = bump }) return function() return root.missing end",
+    "local add = setmetatable({}, { __add = function(_, b) return bump(b) end }) return function() return add + root end",
+    "exposed = root return function() local _ = exposed.n return bump(_G['expo' .. 'sed'] or exposed) end",
+  }) do
+    t.equal(sc:range(1, 8, 1, 8):map(assert(load(prefix .. source))()):distinct():collect(), { 1 }, source)
+  end
+  exposed = nil
+end)
+
 t.test("two steps of one function have a copy each", function()
   local state = { n = 0 }
   local function count(list)
@@ -160,6 +188,12 @@ t.test("a broadcast holds anything that a function can capture, as it was", func
   t.withContext({}, function(other)
     t.raises(function() other:range(1, 2):map(function() return shared.value.n end) end, "another context")
   end)
+end)
+
+t.test("a partitioner's function may use a broadcast", function()
+  local homes = sc:broadcast({ a = 2, b = 1 })
+  local byHome = sparkl.Partitioner(2, function(key) return homes.value[key] end)
+  t.equal(sc:parallelize({ { "a", 1 }, { "b", 2 } }):partitionBy(byHome):keys():collect(), { "b", "a" })
 end)
 
 t.test("a worker decodes a broadcast once", function()

@@ -1,0 +1,20 @@
+/* Where the values in a Lua function's registers come from, and where they go. */
+#pragma once
+
+#include "compiler/bytecode.h"
+
+/* Tables within tables are followed this deep. */
+#define LEVELS_FOLLOWED 8
+
+bool register_is_written(Instruction instruction, int target);
+/* The latest instruction before `pc` that sets the register, or -1 if a jump may pass it by. */
+int register_writer(const Prototype *prototype, int pc, int target);
+/* The local variable that is in the register at `pc`, or NULL. */
+const LocalScope *register_local(const Prototype *prototype, int pc, int target);
+/* Whether the register surely holds a table that this call has made. */
+bool register_holds_new_table(const Prototype *prototype, int pc, int target);
+
+/* For the table that the instruction at `pc` puts in the register: how many levels of it, itself first, the
+ * function only indexes, measures or tests. If they have no metatables, nothing can change them through it.
+ */
+int register_levels_read(const Prototype *prototype, int pc, int target);
