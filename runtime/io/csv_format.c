@@ -11,10 +11,9 @@ typedef struct CsvReader {
     bool unescapes;
     TableCursor missing; /* the texts that stand for an empty typed cell */
     CsvColumns columns;
-    Buffer shape; /* how a record with every named column starts */
-    size_t named_count;
+    Value shape;     /* how a record with every named column starts */
     size_t overhead; /* a record is at most this much larger than its row */
-    Field *fields;   /* the current row's; in the columns' arena, as are the dates */
+    Field *fields;   /* the current row's; in the columns' arena, as are the dates and the shape */
     char (*dates)[DATE_TEXT_LIMIT];
     Buffer encoded; /* the batch's records; it moves only while it is empty */
     CsvScanner scanner;
@@ -45,24 +44,34 @@ static bool describe_fault(CsvRow row, Error *error) {
     }
 }
 
+static void write_shape(const CsvColumns *columns, bool has_header, Buffer *shape) {
+    size_t named = 0;
+    for (size_t i = 0; i < columns->count; i++) named += !columns->columns[i].unnamed;
+    if (!has_header || named == 0) {
+        list_end(shape, list_begin(shape), named);
+        return;
+    }
+    size_t map = map_begin(shape);
+    for (size_t i = 0; i < columns->count; i++)
+        if (!columns->columns[i].unnamed) value_append(shape, columns->columns[i].key);
+    map_end_keys(shape, map);
+    map_end(shape, map, named);
+}
+
 static bool prepare_records(CsvReader *reader, Error *error) {
     CsvColumns *columns = &reader->columns;
-    Buffer *shape = &reader->shape;
-    buffer_clear(shape);
-    size_t map = map_begin(shape);
-    reader->named_count = 0;
+    buffer_clear(&reader->encoded);
+    write_shape(columns, reader->dialect.has_header, &reader->encoded);
+    if (!buffer_check(&reader->encoded, error)) return false;
+    reader->shape = value_in(buffer_slice(&reader->encoded));
     reader->overhead = 2 * VALUE_HEADER_LIMIT + 2 * COPY_STEP;
-    for (const CsvColumn *column = columns->columns; column < columns->columns + columns->count; column++) {
+    for (const CsvColumn *column = columns->columns; column < columns->columns + columns->count; column++)
         reader->overhead += 2 * VALUE_HEADER_LIMIT + column->key.size +
                             (column->style.type == CELL_DATE ? DATE_TEXT_LIMIT : 0);
-        reader->named_count += !column->unnamed;
-        if (!column->unnamed) value_append(shape, column->key);
-    }
-    map_end_keys(shape, map);
-    map_end(shape, map, reader->named_count);
     reader->fields = arena_alloc(&columns->arena, columns->count * sizeof *reader->fields);
     reader->dates = arena_alloc(&columns->arena, columns->count * sizeof *reader->dates);
-    return (reader->fields && reader->dates && !shape->failed) || error_no_memory(error);
+    return (reader->fields && reader->dates && value_keep(&reader->shape, &columns->arena)) ||
+           error_no_memory(error);
 }
 
 static bool find_dialect(CsvReader *reader, Error *error) {
@@ -113,74 +122,87 @@ static bool blame_cell(const CsvColumn *column, Slice text, Error *error) {
 }
 
 /* The window is not parsed again, so quotes are undoubled where they lie. */
-static inline Slice take_text(CsvReader *reader, size_t index) {
-    const CsvCell *cell = &reader->scanner.cells[index];
-    char *bytes = reader->file.window.bytes.bytes + cell->start;
-    Slice text = {bytes, UNLIKELY(cell->has_quotes) ? csv_undouble_quotes(bytes, cell->size) : cell->size};
-    if (UNLIKELY(reader->dialect.spaced) && index && !cell->quoted && text.size && bytes[0] == ' ')
-        text = (Slice){bytes + 1, text.size - 1};
-    return reader->unescapes ? csv_unescaped(text) : text;
+static inline Slice cell_text(char *window, CsvCell *cell) {
+    if (UNLIKELY(cell->has_quotes))
+        cell->size = (uint32_t)csv_undouble_quotes(window + cell->start, cell->size);
+    cell->has_quotes = false;
+    return (Slice){window + cell->start, cell->size};
 }
 
-static inline bool is_missing(const CsvReader *reader, Slice text) {
+static bool is_missing(const CsvReader *reader, Slice text) {
     TableCursor words = reader->missing;
     for (Value word; table_next_item(&words, &word);)
         if (word.kind == VALUE_STRING && slice_equal(value_slice(word), text)) return true;
     return false;
 }
 
-/* Fills `fields`, and tells whether they are just the named columns. */
-static bool read_fields(CsvReader *reader, bool *regular, Error *error) {
-    const CsvColumn *columns = reader->columns.columns;
-    size_t cell_count = reader->scanner.count;
-    *regular = true;
-    for (size_t i = 0, count = reader->columns.count; i < count; i++) {
-        const CsvColumn *column = &columns[i];
-        Value *value = &reader->fields[i].value;
-        Slice text = column->cell < cell_count ? take_text(reader, column->cell) : (Slice){0};
-        *value = value_string(text.bytes, text.size);
-        if (LIKELY(column->style.type == CELL_STRING && !column->unnamed)) continue;
-        Slice trimmed = csv_trim(text);
-        bool typed = column->style.type != CELL_STRING;
-        if (trimmed.size == 0 || (typed && is_missing(reader, trimmed)))
-            *value = value_nil();
-        else if (typed && !cell_read(&column->style, trimmed, reader->dates[i], value, error))
-            return blame_cell(column, trimmed, error);
-        *regular &= (value->kind == VALUE_NIL) == column->unnamed;
+/* Gives nil for an absent field. */
+static bool read_field(CsvReader *reader, const CsvColumn *column, Value *value, Error *error) {
+    *value = value_nil();
+    if (column->cell >= reader->scanner.count) return true;
+    CsvCell *cell = &reader->scanner.cells[column->cell];
+    Slice text = cell_text(reader->file.window.bytes.bytes, cell);
+    if (reader->dialect.spaced && column->cell && !cell->quoted && text.size && text.bytes[0] == ' ')
+        text = (Slice){text.bytes + 1, text.size - 1};
+    if (reader->unescapes) text = csv_unescaped(text);
+    Slice trimmed = csv_trim(text);
+    if (column->style.type == CELL_STRING) {
+        if (trimmed.size || !column->unnamed) *value = value_string(text.bytes, text.size);
+        return true;
     }
+    return trimmed.size == 0 || is_missing(reader, trimmed) ||
+           cell_read(&column->style, trimmed, reader->dates[column->cell], value, error) ||
+           blame_cell(column, trimmed, error);
+}
+
+static bool encode_any(CsvReader *reader, Value *record, Error *error) {
+    for (size_t i = 0; i < reader->columns.count; i++) {
+        reader->fields[i].key = reader->columns.columns[i].key;
+        if (!read_field(reader, &reader->columns.columns[i], &reader->fields[i].value, error)) return false;
+    }
+    size_t start = reader->encoded.size;
+    table_append(&reader->encoded, reader->fields, reader->columns.count);
+    *record = value_in((Slice){reader->encoded.bytes + start, reader->encoded.size - start});
     return true;
 }
 
-static inline char *write_field(char *to, Value value) {
-    if (value.kind != VALUE_STRING || value.size > COPY_STEP)
-        return value.kind == VALUE_NIL ? to : value_write(to, value);
-    *to = (char)(TAG_SHORT_STRING + value.size);
-    memcpy(to + 1, value.bytes, COPY_STEP);
-    return to + 1 + value.size;
-}
-
-static Value encode_regular(CsvReader *reader) {
-    Buffer *encoded = &reader->encoded;
-    const Field *fields = reader->fields;
-    char *start = encoded->bytes + encoded->size, *end = start + sizeof(uint32_t);
-    if (reader->dialect.has_header) {
-        Value shape = value_in(buffer_slice(&reader->shape));
-        end = mempcpy(start, shape.bytes, shape.size);
-    } else {
-        store_u32(start, (uint32_t)reader->named_count);
+/* Writes short text and plain numbers, which need none of read_field's care. NULL for any other cell. */
+static inline char *write_simple_field(const CsvColumn *column, Slice text, char *to) {
+    Value number;
+    if (LIKELY(column->style.type == CELL_STRING)) {
+        if (text.size > COPY_STEP || (text.size && text.bytes[0] == '\'')) return NULL;
+        *to = (char)(TAG_SHORT_STRING + text.size);
+        memcpy(to + 1, text.bytes, COPY_STEP);
+        return to + 1 + text.size;
     }
-    for (size_t i = 0, count = reader->columns.count; i < count; i++) end = write_field(end, fields[i].value);
-    encoded->size += (size_t)(end - start);
-    return (Value){.kind = reader->dialect.has_header ? VALUE_MAP : VALUE_LIST,
-                   .size = (uint32_t)(end - start),
-                   .bytes = start};
+    if (column->style.type > CELL_INTEGER || !number_read_plain(&column->style, text, &number)) return NULL;
+    return column->style.type == CELL_NUMBER || number.kind == VALUE_INTEGER ? value_write(to, number) : NULL;
 }
 
-static Value encode_any(CsvReader *reader) {
-    size_t start = reader->encoded.size;
-    for (size_t i = 0; i < reader->columns.count; i++) reader->fields[i].key = reader->columns.columns[i].key;
-    table_append(&reader->encoded, reader->fields, reader->columns.count);
-    return value_in((Slice){reader->encoded.bytes + start, reader->encoded.size - start});
+/* A row that fills just the named columns starts with the bytes of `shape`, so only its values are written.
+ */
+static bool encode_row(CsvReader *reader, Value *record, Error *error) {
+    const Value shape = reader->shape;
+    const bool plain = !reader->dialect.spaced && reader->missing.count == 0;
+    char *window = reader->file.window.bytes.bytes, *start = reader->encoded.bytes + reader->encoded.size;
+    char *end = mempcpy(start, shape.bytes, shape.size);
+    CsvCell *cells = reader->scanner.cells;
+    for (const CsvColumn *column = reader->columns.columns, *stop = column + reader->columns.count;
+         column < stop; column++) {
+        char *next = plain && !column->unnamed
+                         ? write_simple_field(column, cell_text(window, &cells[column->cell]), end)
+                         : NULL;
+        if (UNLIKELY(!next)) {
+            Value value;
+            if (!read_field(reader, column, &value, error)) return false;
+            if ((value.kind == VALUE_NIL) != column->unnamed) return encode_any(reader, record, error);
+            next = column->unnamed ? end : value_write(end, value);
+        }
+        end = next;
+    }
+    reader->encoded.size += (size_t)(end - start);
+    *record = (Value){.kind = shape.kind, .size = (uint32_t)(end - start), .bytes = start};
+    return true;
 }
 
 static bool refuse_ragged(const CsvReader *reader, Error *error) {
@@ -194,15 +216,14 @@ static bool refuse_ragged(const CsvReader *reader, Error *error) {
 static bool add_row(CsvReader *reader, size_t start, Error *error) {
     const CsvColumns *columns = &reader->columns;
     size_t count = reader->scanner.count;
-    bool regular;
+    Value record;
     if (UNLIKELY(count < columns->least_cells || count > columns->count)) return refuse_ragged(reader, error);
     if (reader->file.stream.hints.only_counts && !columns->has_types) {
         reader->file.batch.count++;
         return true;
     }
-    if (!read_fields(reader, &regular, error)) return false;
-    file_reader_add(&reader->file, start,
-                    regular && reader->named_count ? encode_regular(reader) : encode_any(reader));
+    if (!encode_row(reader, &record, error)) return false;
+    file_reader_add(&reader->file, start, record);
     return true;
 }
 
@@ -256,7 +277,6 @@ static void csv_close(FileReader *file) {
     CsvReader *reader = (CsvReader *)file;
     csv_scanner_destroy(&reader->scanner);
     arena_destroy(&reader->columns.arena);
-    buffer_destroy(&reader->shape);
     buffer_destroy(&reader->encoded);
 }
 

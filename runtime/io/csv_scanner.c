@@ -15,9 +15,8 @@ void csv_scanner_destroy(CsvScanner *scanner) {
 }
 
 static void scan_more(CsvScanner *scanner) {
-    ByteSet marks = {{scanner->separator, '"', '\n', '\r'}};
+    ByteSet marks = {.bytes = {scanner->separator, '"', '\n', '\r'}, .dense = true};
     size_t count = scan_positions(scanner->text, &scanner->scanned, marks, scanner->marks, CSV_SCAN_STEP);
-    if (count == 0) scanner->marks[count++] = (uint32_t)scanner->text.size;
     scanner->next = scanner->marks;
     scanner->end = scanner->marks + count;
 }
@@ -25,7 +24,7 @@ static void scan_more(CsvScanner *scanner) {
 /* The size of the text, once there are no more. */
 static inline size_t next_mark(CsvScanner *scanner) {
     if (UNLIKELY(scanner->next == scanner->end)) scan_more(scanner);
-    return *scanner->next++;
+    return scanner->next == scanner->end ? scanner->text.size : *scanner->next++;
 }
 
 static bool is_spaces(const char *text, size_t from, size_t to) {
@@ -71,6 +70,20 @@ static CsvRow grow_cells(CsvScanner *scanner) {
                : CSV_NO_MEMORY;
 }
 
+/* Reads cells for as long as they end with a separator, within the marks that have been found. */
+static inline size_t scan_plain_cells(CsvScanner *scanner, size_t *start, size_t count) {
+    const uint32_t *next = scanner->next;
+    const uint32_t *end = next + size_min((size_t)(scanner->end - next), scanner->capacity - count);
+    const char *text = scanner->text.bytes, separator = scanner->separator;
+    CsvCell *cells = scanner->cells;
+    uint32_t from = (uint32_t)*start;
+    for (; next < end && text[*next] == separator; from = *next++ + 1)
+        cells[count++] = (CsvCell){.start = from, .size = *next - from};
+    scanner->next = next;
+    *start = from;
+    return count;
+}
+
 CsvRow csv_scan_row(CsvScanner *scanner) {
     const Slice text = scanner->text;
     const char separator = scanner->separator;
@@ -78,6 +91,7 @@ CsvRow csv_scan_row(CsvScanner *scanner) {
     CsvRow row = CSV_ROW, fault;
     if (start >= text.size) return CSV_INCOMPLETE;
     for (;; start = mark + 1) {
+        count = scan_plain_cells(scanner, &start, count);
         if (UNLIKELY(count == scanner->capacity) && (fault = grow_cells(scanner)) != CSV_ROW) return fault;
         mark = next_mark(scanner);
         CsvCell *cell = &scanner->cells[count++];
@@ -107,7 +121,12 @@ bool csv_row_is_blank(const CsvScanner *scanner) {
 
 size_t csv_undouble_quotes(char *text, size_t size) {
     size_t kept = 0;
-    for (size_t i = 0; i < size; i += 1 + (text[i] == '"')) text[kept++] = text[i];
+    bool is_second = false;
+    for (size_t i = 0; i < size; i++) {
+        text[kept] = text[i];
+        kept += !is_second;
+        is_second = (text[i] == '"') & !is_second;
+    }
     return kept;
 }
 

@@ -47,3 +47,26 @@ static inline bool starts_word(Slice text, const char *word) {
 static inline bool is_word(Slice text, const char *word) {
     return text.size == strlen(word) && starts_word(text, word);
 }
+
+#define EXACT_DIGITS 15 /* so few are exact in a float, and so is their quotient by a power of ten */
+
+/* The usual case, at speed: digits, with perhaps a minus and a point that can only be a decimal one. */
+static inline bool number_read_plain(const CellStyle *style, Slice text, Value *number) {
+    static const double powers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                    1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+    bool negative = text.size && text.bytes[0] == '-';
+    size_t at = negative;
+    int64_t digits = 0;
+    if (text.size == 0 || text.size > EXACT_DIGITS) return false;
+    for (; at < text.size && is_digit(text.bytes[at]); at++) digits = digits * 10 + (text.bytes[at] - '0');
+    if (at == negative) return false;
+    *number = value_integer(negative ? -digits : digits);
+    if (at == text.size) return true;
+    size_t places = text.size - at - 1;
+    if (text.bytes[at] != '.' || (style->decimals & DECIMAL_COMMA)) return false;
+    if (places == 3 && style->usually_comma && !style->decimals) return false;
+    for (at++; at < text.size && is_digit(text.bytes[at]); at++)
+        digits = digits * 10 + (text.bytes[at] - '0');
+    *number = value_float((negative ? -(double)digits : (double)digits) / powers[places]);
+    return at == text.size;
+}

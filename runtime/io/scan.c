@@ -40,6 +40,17 @@ INLINE uint64_t first_bits(size_t count) {
 }
 
 /* Writes positions eight at a time, found or not: that is cheaper than a branch that cannot be predicted. */
+INLINE uint32_t *put_eight(uint32_t *next, size_t block, uint64_t *mask) {
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; i++) {
+        uint32_t position = (uint32_t)block + (uint32_t)__builtin_ctzll(*mask | (uint64_t)1 << (BLOCK - 1));
+        __asm__("" : "+r"(position)); /* packing these into a vector costs more than storing each */
+        next[i] = position;
+        *mask &= *mask - 1;
+    }
+    return next + 8;
+}
+
 INLINE size_t find_positions(Matcher match, Slice text, size_t *from, ByteSet set, uint32_t *positions,
                              size_t wanted) {
     size_t count = 0, at = *from;
@@ -47,13 +58,9 @@ INLINE size_t find_positions(Matcher match, Slice text, size_t *from, ByteSet se
         uint64_t mask = match(text.bytes + at, set) & first_bits(text.size - at);
         uint32_t *next = positions + count;
         count += (size_t)__builtin_popcountll(mask);
-        do {
-#pragma GCC unroll 8
-            for (int i = 0; i < 8; i++) {
-                *next++ = (uint32_t)at + (uint32_t)(mask ? __builtin_ctzll(mask) : BLOCK);
-                mask &= mask - 1;
-            }
-        } while (mask);
+        next = put_eight(next, at, &mask);
+        if (set.dense) next = put_eight(next, at, &mask);
+        while (mask) next = put_eight(next, at, &mask);
     }
     *from = size_min(at, text.size);
     return count;
@@ -63,8 +70,8 @@ INLINE size_t count_line_ends(Matcher match, Slice text) {
     size_t count = 0;
     uint64_t after_return = 0;
     for (size_t at = 0; at < text.size; at += BLOCK) {
-        uint64_t feeds = match(text.bytes + at, (ByteSet){{'\n', '\n', '\n', '\n'}});
-        uint64_t returns = match(text.bytes + at, (ByteSet){{'\r', '\r', '\r', '\r'}});
+        uint64_t feeds = match(text.bytes + at, (ByteSet){.bytes = {'\n', '\n', '\n', '\n'}});
+        uint64_t returns = match(text.bytes + at, (ByteSet){.bytes = {'\r', '\r', '\r', '\r'}});
         uint64_t ends = returns | (feeds & ~(returns << 1 | after_return));
         count += (size_t)__builtin_popcountll(ends & first_bits(text.size - at));
         after_return = returns >> (BLOCK - 1);

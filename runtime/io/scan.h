@@ -3,13 +3,14 @@
 
 #include "base/buffer.h"
 
-#define SCAN_SLACK 72 /* a scan may write this many positions more than it was asked for */
+#define SCAN_SLACK 80 /* a scan may write this many positions more than it was asked for */
 
 typedef struct ByteSet {
     char bytes[4]; /* repeat one to have fewer */
+    bool dense;    /* more than one byte in eight is likely to be of the set */
 } ByteSet;
 
-static const ByteSet line_ends = {{'\n', '\r', '\r', '\r'}};
+static const ByteSet line_ends = {.bytes = {'\n', '\r', '\r', '\r'}};
 
 /* Writes the positions of the set's bytes from `*from` on, until it has `wanted` or more, or the text ends.
  * Returns how many, and moves `*from` past what it looked at. */

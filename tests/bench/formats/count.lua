@@ -1,0 +1,1 @@
+print(sc:textFile(arg[1]):count())

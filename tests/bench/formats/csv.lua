@@ -1,0 +1,5 @@
+sc:csvFile(arg[1] .. "/orders.csv", { types = { quantity = "integer", price = "number" } })
+  :map(function(order) return order.city, order.quantity * order.price end)
+  :reduceByKey(function(a, b) return a + b end)
+  :sortByKey()
+  :saveAsTextFile("-")

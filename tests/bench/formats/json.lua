@@ -1,0 +1,5 @@
+sc:jsonFile(arg[1] .. "/orders.jsonl")
+  :map(function(order) return order.city, order.quantity * order.price end)
+  :reduceByKey(function(a, b) return a + b end)
+  :sortByKey()
+  :saveAsTextFile("-")
