@@ -97,6 +97,12 @@ static int accumulator_value(lua_State *L) {
     return 1;
 }
 
+static int accumulator_tostring(lua_State *L) {
+    accumulator_value(L);
+    lua_pushfstring(L, "Accumulator(%s)", record_describe(L, -1));
+    return 1;
+}
+
 static uint32_t enrol(lua_State *L, int accumulator) {
     registry_push_table(L, &accumulators_key, "v");
     lua_rawgeti(L, -1, 0);
@@ -118,6 +124,8 @@ void accumulator_push(lua_State *L, int zero, int merge) {
     lua_getmetatable(L, self);
     luaL_newlib(L, methods);
     lua_setfield(L, -2, "__index");
+    lua_pushcfunction(L, accumulator_tostring);
+    lua_setfield(L, -2, "__tostring");
     if (merge)
         lua_pushvalue(L, merge);
     else

@@ -10,14 +10,14 @@
 #define RANK_CLASSES (LUA_MAXINTEGER - 1)
 #define RANK_ROOTS LUA_MAXINTEGER
 
-static const char patched_globals_key = 0;
-
 typedef struct Ambient {
     lua_State *L;
     Packer *packer;
-    int done;     /* the set of modules, and of names of globals, that this pass has packed */
-    int withheld; /* the set of globals that a worker must not take for nil */
-    int broken;   /* class -> why it cannot travel */
+    int done;       /* the set of modules, and of names of globals, that this pass has packed */
+    int withheld;   /* the set of globals that a worker must not take for nil */
+    int replaced;   /* the set of the library's globals that modules read, and that the script has replaced */
+    int broken;     /* class -> why it cannot travel */
+    bool has_files; /* a module from a file is needed */
 } Ambient;
 
 /* Packs the changes on top of the stack under the key "kind name", and returns what packer_add_graph does. */
@@ -27,6 +27,11 @@ static bool add_patch(const Ambient *ambient, const char *kind, const char *name
     lua_pushfstring(L, "%s %s", kind, name);
     Roots roots = {changes, 3 * changes_count(L, changes), NULL};
     return packer_add_graph(L, ambient->packer, changes + 1, rank, roots);
+}
+
+static void add_empty_patch(const Ambient *ambient, const char *kind, const char *name, lua_Integer rank) {
+    lua_newtable(ambient->L);
+    if (!add_patch(ambient, kind, name, rank)) lua_error(ambient->L);
 }
 
 /* Pushes a list of one change, to one of the worker's own tables. */
@@ -46,37 +51,75 @@ static bool has_same_field(lua_State *L, int table, int key, int value) {
     return same;
 }
 
-/* Whether a worker that loads the module has this value in the global by itself. */
-static bool worker_has_global(lua_State *L, int module, int name, int value) {
-    int top = lua_gettop(L);
-    modules_push_sealed_globals(L);
-    lua_rawgeti(L, module, MODULE_DEFINES);
-    lua_rawgeti(L, module, MODULE_AFTER);
-    registry_push_table(L, &patched_globals_key, NULL);
-    bool has = has_same_field(L, table_has(L, top + 2, name) ? top + 3 : top + 1, name, value) &&
-               !table_has(L, top + 4, name);
-    if (!has) table_set(L, top + 4, name, name); /* it may have to be changed back */
-    lua_settop(L, top);
-    return has;
+static bool is_listed(lua_State *L, int module, int item, int name) {
+    lua_rawgeti(L, module, item);
+    bool listed = table_has(L, -1, name);
+    lua_pop(L, 1);
+    return listed;
 }
 
+static void need_owner(const Ambient *ambient, int value) {
+    lua_State *L = ambient->L;
+    if (!modules_find_place(L, value)) return;
+    lua_rawgeti(L, -1, PLACE_MODULE);
+    packer_need(L, ambient->packer->needs, lua_gettop(L));
+}
+
+/* An unset global gets an empty patch, which undoes any other step's. */
 static void pack_module_global(const Ambient *ambient, int module, int name) {
     lua_State *L = ambient->L;
+    modules_push_sealed_globals(L);
     lua_pushglobaltable(L);
     table_get(L, -1, name);
-    int value = lua_gettop(L);
-    if (lua_rawequal(L, value, value - 1) || table_has(L, ambient->done, name)) return;
-    if (worker_has_global(L, module, name, value)) {
-        if (!modules_find_place(L, value)) return;
-        lua_rawgeti(L, -1, PLACE_MODULE);
-        packer_need(L, ambient->packer->needs, lua_gettop(L));
+    int value = lua_gettop(L), sealed = value - 2;
+    if (lua_rawequal(L, value, value - 1) || is_listed(L, module, MODULE_DEFINES, name)) return;
+    if (table_has(L, ambient->done, name)) return;
+    table_set(L, ambient->done, name, name);
+    if (table_has(L, sealed, name)) {
+        if (has_same_field(L, sealed, name, value))
+            need_owner(ambient, value);
+        else
+            table_set(L, ambient->replaced, name, name);
         return;
     }
-    table_set(L, ambient->done, name, name);
-    push_one_change(L, REF_GLOBALS, name, value);
-    /* Only a part of the module that stays on the driver may read it. */
-    if (!add_patch(ambient, "global", lua_tostring(L, name), RANK_GLOBALS))
+    if (!lua_isnil(L, value)) {
+        push_one_change(L, REF_GLOBALS, name, value);
+        if (add_patch(ambient, "global", lua_tostring(L, name), RANK_GLOBALS)) return;
+        /* It may be read only by a part of the module that stays on the driver. */
         table_set(L, ambient->withheld, name, name);
+    }
+    add_empty_patch(ambient, "global", lua_tostring(L, name), RANK_GLOBALS);
+}
+
+/* Makes the changes from `first` on into changes to one of the worker's own tables. */
+static void retarget(lua_State *L, int changes, lua_Integer first, int target) {
+    for (lua_Integer i = first; i < changes_count(L, changes); i++) {
+        packer_push_target(L, target);
+        lua_rawseti(L, changes, 3 * i + 1);
+    }
+}
+
+static void add_globals(lua_State *L, int changes, int names) {
+    lua_Integer first = changes_count(L, changes);
+    lua_pushglobaltable(L);
+    changes_add_slots(L, changes, lua_gettop(L), names);
+    retarget(L, changes, first, REF_GLOBALS);
+    lua_pop(L, 1);
+}
+
+/* Adds the module's own globals that differ from when it had loaded. */
+static void add_changed_definitions(lua_State *L, int module, int changes) {
+    int top = lua_gettop(L), after = top + 1, globals = top + 2, changed = top + 3, name = top + 5;
+    lua_rawgeti(L, module, MODULE_AFTER);
+    lua_pushglobaltable(L);
+    lua_newtable(L);
+    lua_rawgeti(L, module, MODULE_DEFINES);
+    for (lua_pushnil(L); lua_next(L, name - 1); lua_settop(L, name)) {
+        table_get(L, globals, name);
+        if (!has_same_field(L, after, name, name + 2)) table_set(L, changed, name, name);
+    }
+    add_globals(L, changes, changed);
+    lua_settop(L, top);
 }
 
 /* Adds what the module uses to the needs, and packs the globals that it reads. */
@@ -110,13 +153,13 @@ static void pack_private_state(const Ambient *ambient, int module, const char *n
     lua_newtable(L);
     int changes = lua_gettop(L);
     bool replaced = module_find_changes(L, module, true, changes);
+    add_changed_definitions(L, module, changes);
     if (add_patch(ambient, "private", name, rank_of(L, module))) return;
     if (replaced) lua_error(L);
-    lua_newtable(L);
-    if (!add_patch(ambient, "private", name, rank_of(L, module))) lua_error(L);
+    add_empty_patch(ambient, "private", name, rank_of(L, module));
 }
 
-static void pack_module(const Ambient *ambient, int module) {
+static void pack_module(Ambient *ambient, int module) {
     lua_State *L = ambient->L;
     int top = lua_gettop(L);
     module_study(L, module);
@@ -128,6 +171,7 @@ static void pack_module(const Ambient *ambient, int module) {
         lua_rawgeti(L, module, MODULE_SETTLED);
         if (!add_patch(ambient, SETTLED_PATCH, version, rank_of(L, module))) lua_error(L);
         pack_private_state(ambient, module, name);
+        ambient->has_files = true;
     }
     lua_settop(L, top + 1);
     lua_newtable(L);
@@ -166,7 +210,7 @@ static void need_all_modules(const Ambient *ambient) {
 }
 
 /* `surveyed` is how many of the needs have had their surroundings packed. */
-static void pack_needed_modules(const Ambient *ambient, lua_Integer *surveyed) {
+static void pack_needed_modules(Ambient *ambient, lua_Integer *surveyed) {
     lua_State *L = ambient->L;
     int top = lua_gettop(L), module = top + 1;
     for (;; lua_settop(L, top)) {
@@ -238,20 +282,22 @@ static void withhold_script_globals(const Ambient *ambient) {
 
 static void pack_withheld(const Ambient *ambient) {
     lua_State *L = ambient->L;
-    if (ambient->packer->demands.all_globals) withhold_script_globals(ambient);
-    int top = lua_gettop(L), changes = top + 1;
-    lua_pushnil(L);
-    if (lua_next(L, ambient->withheld) || ambient->packer->demands.all_globals) {
-        lua_settop(L, top);
-        lua_newtable(L);
-        changes_add_slots(L, changes, ambient->withheld, ambient->withheld);
-        for (lua_Integer i = 0; i < changes_count(L, changes); i++) {
-            packer_push_target(L, REF_WITHHELD);
-            lua_rawseti(L, changes, 3 * i + 1);
-        }
-        if (!add_patch(ambient, "withheld", "globals", RANK_GLOBALS)) lua_error(L);
-    }
-    lua_settop(L, top);
+    if (ambient->packer->demands.all_globals)
+        withhold_script_globals(ambient);
+    else if (!ambient->has_files)
+        return;
+    lua_newtable(L);
+    int changes = lua_gettop(L);
+    changes_add_slots(L, changes, ambient->withheld, ambient->withheld);
+    retarget(L, changes, 0, REF_WITHHELD);
+    if (!add_patch(ambient, "withheld", "globals", RANK_GLOBALS)) lua_error(L);
+}
+
+static void pack_replaced(const Ambient *ambient) {
+    lua_State *L = ambient->L;
+    lua_newtable(L);
+    add_globals(L, lua_gettop(L), ambient->replaced);
+    if (!add_patch(ambient, "replaced", "globals", RANK_GLOBALS)) lua_error(L);
 }
 
 static void refuse_broken_classes(const Ambient *ambient) {
@@ -263,13 +309,15 @@ static void refuse_broken_classes(const Ambient *ambient) {
 
 static void pack_once(lua_State *L, Packer *packer, Roots roots) {
     int top = lua_gettop(L);
-    Ambient ambient = {L, packer, top + 1, top + 2, top + 3};
-    for (int i = 0; i < 3; i++) lua_newtable(L);
+    Ambient ambient = {L, packer, top + 1, top + 2, top + 3, top + 4, false};
+    for (int i = 0; i < 4; i++) lua_newtable(L);
     lua_Integer surveyed = 0;
     pack_needed_modules(&ambient, &surveyed);
     pack_classes(&ambient);
     lua_pushliteral(L, "");
-    if (!packer_add_graph(L, packer, top + 4, RANK_ROOTS, roots)) lua_error(L);
+    if (!packer_add_graph(L, packer, top + 5, RANK_ROOTS, roots)) lua_error(L);
+    pack_needed_modules(&ambient, &surveyed);
+    if (ambient.has_files) pack_replaced(&ambient);
     pack_needed_modules(&ambient, &surveyed);
     pack_withheld(&ambient);
     refuse_broken_classes(&ambient);

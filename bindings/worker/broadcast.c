@@ -1,6 +1,7 @@
 #include "worker/broadcast.h"
 
 #include "worker/pack.h"
+#include "worker/records.h"
 #include "worker/stack.h"
 
 static const char broadcasts_key = 0;
@@ -24,11 +25,20 @@ static int broadcast_index(lua_State *L) {
     return 1;
 }
 
+static int broadcast_tostring(lua_State *L) {
+    luaL_checkudata(L, 1, BROADCAST_TYPE);
+    lua_getiuservalue(L, 1, BROADCAST_VALUE);
+    lua_pushfstring(L, "Broadcast(%s)", record_describe(L, -1));
+    return 1;
+}
+
 static Broadcast *push_handle(lua_State *L, int value) {
     Broadcast *broadcast = userdata_push(L, sizeof *broadcast, 2, BROADCAST_TYPE, broadcast_destroy);
     lua_getmetatable(L, -1);
     lua_pushcfunction(L, broadcast_index);
     lua_setfield(L, -2, "__index");
+    lua_pushcfunction(L, broadcast_tostring);
+    lua_setfield(L, -2, "__tostring");
     registry_push_table(L, &broadcasts_key, "k");
     lua_pushboolean(L, true);
     table_set(L, -2, -4, -1);

@@ -1,7 +1,11 @@
 #include "worker/library.h"
 
+#include <errno.h>
 #include <limits.h>
+#include <spawn.h>
 #include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "worker/sort.h"
 #include "worker/stack.h"
@@ -141,7 +145,26 @@ static int table_sort(lua_State *L) {
     return 0;
 }
 
+/* system(3) would have the whole process ignore Ctrl-C meanwhile. */
+static int execute(lua_State *L) {
+    const char *command = luaL_optstring(L, 1, NULL);
+    if (!command) {
+        lua_pushboolean(L, true);
+        return 1;
+    }
+    pid_t child;
+    int status = -1;
+    errno =
+        posix_spawn(&child, "/bin/sh", NULL, NULL, (char *[]){"sh", "-c", (char *)command, NULL}, environ);
+    if (errno) return luaL_execresult(L, status);
+    while (waitpid(child, &status, 0) < 0)
+        if (errno != EINTR) return luaL_execresult(L, -1);
+    errno = 0;
+    return luaL_execresult(L, status);
+}
+
 void library_open_driver(lua_State *L, Random *random) {
+    library_wrap(L, "os", "execute", execute);
     lua_pushlightuserdata(L, random);
     lua_pushcclosure(L, driver_random, 1);
     replace(L, "math", "random", false);
@@ -196,6 +219,7 @@ void library_open_worker(lua_State *L) {
     library_wrap(L, "math", "random", task_random);
     library_wrap(L, "math", "randomseed", task_randomseed);
     library_wrap(L, "table", "sort", table_sort);
+    library_wrap(L, "os", "execute", execute);
     library_wrap(L, "os", "exit", refuse_exit);
     library_wrap(L, LUA_GNAME, "print", print_line);
     library_wrap(L, "string", "gsub", noted_gsub);

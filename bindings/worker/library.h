@@ -5,7 +5,8 @@
 
 #include "base/random.h"
 
-/* On the driver: a math.random that `random` seeds, and a repeatable table.sort. */
+/* On the driver: a math.random that `random` seeds, a repeatable table.sort, and an os.execute that leaves
+ * signals alone. */
 void library_open_driver(lua_State *L, Random *random);
 /* The same for a worker, where math.random draws from the running step. There, also: os.exit fails the task,
  * print writes whole lines, coroutines notice a cancellation, and gsub's count can be told from a result. */

@@ -37,6 +37,24 @@ static void registry_clear(lua_State *L, const void *key) {
     lua_rawsetp(L, LUA_REGISTRYINDEX, key);
 }
 
+/* Pushes the slot's value as it was before any patch. */
+static void push_pristine(lua_State *L, int object, int key) {
+    int top = lua_gettop(L);
+    registry_push_table(L, &pristine_key, "k");
+    if (table_get(L, -1, object) != LUA_TNIL && table_get(L, -1, key) != LUA_TNIL)
+        lua_rawgeti(L, -1, 1);
+    else
+        slot_get(L, object, key);
+    keep_top(L, top);
+}
+
+/* For a global that the driver did not have: the host may give its workers some of their own. */
+static void push_own_global(lua_State *L, int name) {
+    lua_pushglobaltable(L);
+    push_pristine(L, lua_gettop(L), name);
+    lua_remove(L, -2);
+}
+
 static void refuse_withheld(lua_State *L, int name) {
     registry_push_table(L, &withheld_key, NULL);
     if (table_has(L, -1, name))
@@ -54,7 +72,10 @@ static int index_globals(lua_State *L) {
 
 /* Its upvalue is the set of the globals that were nil when the step was defined. */
 static int index_environment(lua_State *L) {
-    if (table_has(L, lua_upvalueindex(1), 2)) return 0;
+    if (table_has(L, lua_upvalueindex(1), 2)) {
+        push_own_global(L, 2);
+        return 1;
+    }
     refuse_withheld(L, 2);
     lua_pushglobaltable(L);
     lua_pushvalue(L, 2);
@@ -81,17 +102,6 @@ void unpack_open(lua_State *L) {
         lua_pushnil(L);
     }
     lua_pop(L, 2);
-}
-
-/* Pushes the slot's value as it was before any patch. */
-static void push_pristine(lua_State *L, int object, int key) {
-    int top = lua_gettop(L);
-    registry_push_table(L, &pristine_key, "k");
-    if (table_get(L, -1, object) != LUA_TNIL && table_get(L, -1, key) != LUA_TNIL)
-        lua_rawgeti(L, -1, 1);
-    else
-        slot_get(L, object, key);
-    keep_top(L, top);
 }
 
 static void push_subtable(lua_State *L, int table, int key) {
@@ -368,10 +378,12 @@ static void read_function(Unpacking *unpacking, int function) {
     for (; !read_end(unpacking); lua_pop(L, 2)) {
         read_value(unpacking);
         read_value(unpacking);
-        if (lua_isnil(L, -1))
-            table_set(L, unpacking->absent, -2, -2);
-        else
-            table_set(L, unpacking->environment, -2, -1);
+        if (lua_isnil(L, -1)) {
+            lua_pop(L, 1);
+            table_set(L, unpacking->absent, -1, -1);
+            push_own_global(L, lua_gettop(L));
+        }
+        table_set(L, unpacking->environment, -2, -1);
     }
 }
 

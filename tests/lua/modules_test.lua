@@ -83,6 +83,20 @@ t.test("a module sees the script's globals, and keeps what it read as it loaded"
   t.equal(inTask(sized.get), { 1, nil, 3, 7 })
 end)
 
+t.test("a module's globals are those of each definition, whatever has run since", function()
+  local probe = module("probe", [[
+    LEVEL = 1
+    return function() return { VERBOSE or false, LEVEL, rawlen("ab") } end]])
+  t.withContext({ master = "local[1]" }, function(single)
+    local before = single:range(1, 1):map(probe)
+    local original = rawlen
+    VERBOSE, LEVEL, rawlen = true, 2, string.upper
+    local after = single:range(1, 1):map(probe)
+    VERBOSE, rawlen = nil, original
+    t.equal({ after:first(), before:first() }, { { true, 2, "AB" }, { false, 1, 2 } })
+  end)
+end)
+
 t.test("additions to the string library travel, and go again", function()
   function string.shout(text) return text:upper() .. "!" end
   t.equal(inTask(function() return ("a"):shout() end), "A!")

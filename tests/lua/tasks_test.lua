@@ -125,6 +125,12 @@ t.test("a function cannot hide the failure of its input", function()
   t.equal(sc:range(1, 3):map(tostring):count(), 3)
 end)
 
+t.test("os.execute reports as Lua's does", function()
+  local function statuses() return { { os.execute() }, { os.execute("exit 3") }, { os.execute("true") } } end
+  local wanted = { { true }, { nil, "exit", 3 }, { true, "exit", 0 } }
+  t.equal({ statuses(), sc:range(1, 1):map(statuses):first() }, { wanted, wanted })
+end)
+
 t.test("os.exit and endless recursion fail only the job", function()
   local function forever(n) return 1 + forever(n) end
   t.raises(function() sc:range(1, 1):foreach(os.exit) end, "os.exit")
