@@ -454,7 +454,7 @@ static void push_settled_name(lua_State *L, const Graph *graph) {
     lua_pushlstring(L, graph->key.bytes + SETTLED_NAME_AT, graph->key.size - SETTLED_NAME_AT);
 }
 
-/* Applies the graph, once for each loading of its module, if it is a settled patch. */
+/* If the graph is a settled patch, loads its module, and applies it once for each loading. */
 static bool settle(lua_State *L, const Graph *graph) {
     if (!is_settled(graph)) return false;
     int top = lua_gettop(L), name = top + 1, settled = top + 3;
@@ -463,8 +463,9 @@ static bool settle(lua_State *L, const Graph *graph) {
     expect_version(L, name, name + 1);
     registry_push_table(L, &settled_key, NULL);
     if (!table_has(L, settled, name)) {
-        push_graph(L, graph, 0);
-        run_changes(L, settled + 1, CHANGE_SETTLE);
+        push_module(L, name);
+ push_graph(L, graph, 0);
+ run_changes(L, lua_gettop(L), CHANGE_SETTLE);
         table_set(L, settled, name, name);
     }
     lua_settop(L, top);
