@@ -55,7 +55,7 @@ end
 ---@return Flow
 local function source()
   local n, list = partitions(), {}
-  local size, step = choose({ 0, 1, random(run.size), run.size }), choose({ 1, -3, false })
+  local size, step = random(6) == 1 and random(0, 1) or random(run.size), choose({ 1, -3, false })
   for i = 1, size do list[i] = step and i * step or random(-run.size, run.size) end
   local rdd = step and run.sc:range(step, size * step, step, n) or run.sc:parallelize(list, n)
   return { rdd = rdd, parts = model.slices(list, n), fixed = PARTITIONS }
@@ -347,7 +347,7 @@ end
 ---@param seed integer
 local function tryPipeline(sc, seed)
   math.randomseed(seed)
-  local size = seed % 25 == 0 and 3000 or 30
+  local size = t.long and seed % 250 == 0 and 100000 or seed % 25 == 0 and 5000 or 50
   run = { sc = sc, key = keyFunction(choose({ 4, size })), size = size, flows = {}, log = {} }
   local succeeded, problem = pcall(runPipeline)
   if not succeeded then error(("seed %d (%s): %s"):format(seed, table.concat(run.log, ", "), problem), 0) end
