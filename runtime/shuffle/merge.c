@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "shuffle/claim.h"
+#include "shuffle/pile.h"
 #include "shuffle/runs.h"
-#include "shuffle/sort_key.h"
 
 /* Pieces [first, end) of one run. Only the first and the last can have keys outside the range. */
 typedef struct Run {
@@ -85,19 +85,23 @@ static bool adopt_runs(MergeStream *self, MapOutput *output, Error *error) {
 /* Moves `*at` past the records, of at most `count`, that are not past the bound, and returns how many. */
 static size_t skip_through(const KeyRange *range, const char **at, size_t count, Value bound) {
     for (size_t skipped = 0; skipped < count; skipped++) {
-        Value key;
-        const char *value = value_read(*at, &key);
+        Value key, value;
+        const char *next = piled_read(*at, &key, &value);
         if (is_past(range, key, bound)) return skipped;
-        *at = value_skip(value);
+        *at = next;
     }
     return count;
 }
 
 static inline Player read_record(MergeStream *self, size_t index) {
     Cursor *cursor = &self->cursors[index];
-    cursor->next = value_read(value_read(cursor->next, &cursor->key), &cursor->value);
+    Value key, value;
+    cursor->next = piled_read(cursor->next, &key, &value);
+    cursor->key = key;
+    cursor->value = value;
     __builtin_prefetch(cursor->next + 192);
-    return (Player){sort_word(cursor->key, 0, self->range.descending), index};
+    __builtin_prefetch(cursor->next + 256);
+    return (Player){sort_word(key, 0, self->range.descending), index};
 }
 
 /* Moves a cursor to the first record in range of its next block. */

@@ -4,23 +4,19 @@
 
 #define AHEAD 16 /* records between a prefetch and its use */
 
-static inline Value key_at(const Pile *pile, SortEntry entry) {
-    Value key;
-    value_read(pile->bytes.bytes + entry.place, &key);
-    return key;
-}
-
 static int compare_entries(const void *first, const void *second, void *data) {
     const SortEntry *a = first, *b = second;
     const Pile *pile = data;
-    int order = sort_compare(key_at(pile, *a), key_at(pile, *b), pile->descending);
+    int order = sort_compare(pile_key_of(pile, *a), pile_key_of(pile, *b), pile->descending);
     return order ? order : (a->place > b->place) - (a->place < b->place);
 }
 
 /* Also starts loading a later key, of the `reach` entries that there are from here on. */
 static inline Value key_ahead(const Pile *pile, const SortEntry *entries, size_t index, size_t reach) {
-    __builtin_prefetch(pile->bytes.bytes + entries[size_min(index + AHEAD, reach - 1)].place);
-    return key_at(pile, entries[index]);
+    SortEntry coming = entries[size_min(index + AHEAD, reach - 1)];
+    __builtin_prefetch(pile->bytes.bytes + coming.place);
+    __builtin_prefetch(pile->bytes.bytes + coming.place + coming.size - 1);
+    return pile_key_of(pile, entries[index]);
 }
 
 static bool is_in_order(const Pile *pile, const SortEntry *entries, size_t count, size_t reach) {

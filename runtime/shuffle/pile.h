@@ -27,6 +27,33 @@ static inline size_t pile_memory(const Pile *pile) {
     return pile->bytes.size + 2 * pile->entries.size;
 }
 
+/* Records are often sorted by themselves, or by how they start. Such a pair is kept as its value, this tag,
+ * and the u32 size of its key. */
+enum { TAG_KEY_IN_VALUE = TAG_SHORT_STRING - 1 };
+
+static inline bool key_is_in_value(Value key, Value value) {
+    if (key.size < 8 || key.kind != value.kind || key.size > value.size) return false;
+    if (key.kind != VALUE_STRING && key.size != value.size) return false;
+    return key.bytes == value.bytes || memcmp(key.bytes, value.bytes, key.size) == 0;
+}
+
+static ALWAYS_INLINE char *piled_write(char *to, Value key, Value value) {
+    if (!key_is_in_value(key, value)) return value_write_padded(value_write_padded(to, key), value);
+    to = value_write_padded(to, value);
+    *to = TAG_KEY_IN_VALUE;
+    store_u32(to + 1, key.size);
+    return to + 5;
+}
+
+/* Decodes a pair as a pile keeps it, and returns its end. */
+static ALWAYS_INLINE const char *piled_read(const char *from, Value *key, Value *value) {
+    from = value_read(from, key);
+    if (*from != TAG_KEY_IN_VALUE) return value_read(from, value);
+    *value = *key;
+    key->size = load_u32(from + 1);
+    return from + 5;
+}
+
 static inline bool pile_add(Pile *pile, Value key, Value value, Error *error) {
     size_t most = (size_t)key.size + value.size + 2 * VALUE_HEADER_LIMIT + COPY_PADDING;
     if (UNLIKELY(pile->bytes.size + most > PILE_BYTES_LIMIT))
@@ -34,7 +61,7 @@ static inline bool pile_add(Pile *pile, Value key, Value value, Error *error) {
     char *start = buffer_reserve(&pile->bytes, most);
     SortEntry *entry = (SortEntry *)buffer_reserve(&pile->entries, sizeof(SortEntry));
     if (UNLIKELY(!start || !entry)) return error_no_memory(error);
-    size_t size = (size_t)(value_write_padded(value_write_padded(start, key), value) - start);
+    size_t size = (size_t)(piled_write(start, key, value) - start);
     *entry = (SortEntry){sort_word(key, 0, pile->descending), (uint32_t)pile->bytes.size, (uint32_t)size};
     pile->bytes.size += size;
     pile->entries.size += sizeof(SortEntry);
@@ -42,15 +69,19 @@ static inline bool pile_add(Pile *pile, Value key, Value value, Error *error) {
 }
 
 /* Views of a record, until the pile is changed. */
-static inline Value pile_key(const Pile *pile, size_t index) {
-    Value key;
-    value_read(pile->bytes.bytes + pile_entries(pile)[index].place, &key);
+static inline Value pile_key_of(const Pile *pile, SortEntry entry) {
+    Value key, value;
+    piled_read(pile->bytes.bytes + entry.place, &key, &value);
     return key;
 }
 
+static inline Value pile_key(const Pile *pile, size_t index) {
+    return pile_key_of(pile, pile_entries(pile)[index]);
+}
+
 static inline Value pile_value(const Pile *pile, size_t index) {
-    Value value;
-    value_read(value_skip(pile->bytes.bytes + pile_entries(pile)[index].place), &value);
+    Value key, value;
+    piled_read(pile->bytes.bytes + pile_entries(pile)[index].place, &key, &value);
     return value;
 }
 

@@ -5,7 +5,7 @@
 #include "shuffle/claim.h"
 #include "shuffle/pile.h"
 
-#define RUN_BYTES (16 * MIB) /* sorting more at once loses more to cache misses than the merge gains */
+#define RUN_BYTES (8 * MIB) /* sorting more at once loses more to cache misses than the merge gains */
 #define SMALLEST_PIECE ((size_t)512)
 #define LARGEST_PIECE (32 * KIB)
 #define AHEAD 12 /* records between a prefetch and its use */

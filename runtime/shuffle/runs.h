@@ -1,5 +1,6 @@
 /* The first half of a sort: pairs become sorted runs, each a bin of a MapOutput, with the first key of every
- * piece at hand so that a reader can find a range of keys. merge.h has the second half. */
+ * piece at hand so that a reader can find a range of keys. Their blocks are read with piled_read. merge.h has
+ * the second half. */
 #pragma once
 
 #include "shuffle/map_output.h"

@@ -131,6 +131,24 @@ Test(pile, sorts_stably_in_both_directions) {
     }
 }
 
+Test(pile, keeps_a_key_that_starts_its_value_once) {
+    Arena arena = {0};
+    Error error;
+    enum { COUNT = 200 };
+    Value *values = awkward_values(COUNT, 3, &arena);
+    size_t wrong = 0;
+    for (size_t i = 0; i < (size_t)COUNT * COUNT; i++) {
+        Value key = values[i / COUNT], value = values[i % COUNT];
+        Pile pile = {0};
+        wrong += !pile_add(&pile, key, value, &error) || !is_identical(pile_key(&pile, 0), key) ||
+                 !is_identical(pile_value(&pile, 0), value);
+        wrong += is_identical(key, value) && pile.bytes.size > value_encoded_size(value) + 12;
+        pile_destroy(&pile);
+    }
+    cr_assert_eq(wrong, 0);
+    arena_destroy(&arena);
+}
+
 Test(best, is_the_start_of_the_sorted_whole) {
     enum { COUNT = 3000 };
     Arena arena = {0};
