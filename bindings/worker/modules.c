@@ -132,15 +132,20 @@ static bool is_the_scripts(const Survey *survey, int value) {
     return !of_a_module;
 }
 
-static void survey_use(const Survey *survey, int place) {
+/* Notes the module that the place is in; false if that is an earlier loading of this one. */
+static bool survey_use(const Survey *survey, int place) {
     lua_State *L = survey->L;
     lua_rawgeti(L, place, PLACE_MODULE);
+    lua_rawgeti(L, -1, MODULE_NAME);
+    lua_rawgeti(L, survey->module, MODULE_NAME);
+    if (lua_rawequal(L, -1, -2)) return false;
+    lua_pop(L, 2);
     if (!table_has(L, survey->visited, -1)) {
         table_set(L, survey->visited, -1, -1);
         lua_pushvalue(L, -1);
         list_add(L, survey->uses);
     }
-    lua_pop(L, 1);
+    return true;
 }
 
 /* Meets the object on top of the stack, in the slot `key` of `owner`; both are 0 for the module's own value.
@@ -149,11 +154,9 @@ static bool survey_meet(const Survey *survey, int owner, int key) {
     lua_State *L = survey->L;
     int value = lua_gettop(L);
     if (table_has(L, survey->visited, value)) return true;
-    if (modules_find_place(L, value)) {
-        survey_use(survey, value + 1);
-        lua_settop(L, value);
-        return true;
-    }
+    bool is_others = modules_find_place(L, value) && survey_use(survey, value + 1);
+    lua_settop(L, value);
+    if (is_others) return true;
     if (owner && is_the_scripts(survey, value)) return false;
 
     lua_createtable(L, PLACE_OWNER, 0);
@@ -249,10 +252,8 @@ static int push_module(lua_State *L, int name, int file) {
     lua_pushinteger(L, order);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &order_key);
 
-    modules_push(L);
     lua_createtable(L, MODULE_ITEMS, 0);
     int module = lua_gettop(L);
-    table_set(L, -2, name, module);
     set_integer_item(L, module, MODULE_ORDER, order);
     lua_pushvalue(L, name);
     lua_rawseti(L, module, MODULE_NAME);
@@ -290,6 +291,8 @@ static void survey_module(lua_State *L, SurveyKind kind, int name, int file, int
         while (done < (lua_Integer)lua_rawlen(L, survey.objects)) survey_object(&survey, ++done);
     }
     set_integer_item(L, survey.module, MODULE_DATA, (lua_Integer)survey.data);
+    modules_push(L);
+    table_set(L, -1, name, survey.module);
     workspace_pop(L, top + 1);
 }
 

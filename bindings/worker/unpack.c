@@ -464,8 +464,8 @@ static bool settle(lua_State *L, const Graph *graph) {
     registry_push_table(L, &settled_key, NULL);
     if (!table_has(L, settled, name)) {
         push_module(L, name);
- push_graph(L, graph, 0);
- run_changes(L, lua_gettop(L), CHANGE_SETTLE);
+        push_graph(L, graph, 0);
+        run_changes(L, lua_gettop(L), CHANGE_SETTLE);
         table_set(L, settled, name, name);
     }
     lua_settop(L, top);
