@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "library/ascii.h"
+#include "library/lanes.h"
 #include "record/order.h"
 
 #define CACHE_SLOTS 64
@@ -63,9 +64,31 @@ static bool has_member_at(const Matcher *matcher, size_t at, const ByteSet *set)
     return at < matcher->size && byte_set_has(set, matcher->text[at]);
 }
 
-static size_t run_end(const Matcher *matcher, size_t at, const ByteSet *set) {
-    while (has_member_at(matcher, at, set)) at++;
-    return at;
+static inline size_t run_end(const Matcher *matcher, size_t at, const ByteSet *set,
+                             const ByteRanges *ranges) {
+    if (ranges->count > BYTE_RANGE_LIMIT) {
+        while (has_member_at(matcher, at, set)) at++;
+        return at;
+    }
+    for (; at < matcher->size; at += sizeof(Lanes)) {
+        Lanes bytes = lanes_load(matcher->text + at), members = {0};
+        for (int i = 0; i < ranges->count; i++)
+            members |= (Lanes)(bytes - ranges->first[i] <= ranges->extent[i]);
+        size_t count = lanes_leading(members);
+        if (count < sizeof(Lanes)) return size_min(at + count, matcher->size);
+    }
+    return matcher->size;
+}
+
+static size_t item_run_end(const Matcher *matcher, size_t at, const PatternItem *item) {
+    return run_end(matcher, at, &item->set, &item->ranges);
+}
+
+/* Most gaps between matches are a byte long, and not worth a vector. */
+static size_t next_start(const Matcher *matcher, const Pattern *pattern, size_t at) {
+    at += has_member_at(matcher, at, &pattern->never_first);
+    if (!has_member_at(matcher, at, &pattern->never_first)) return at;
+    return run_end(matcher, at, &pattern->never_first, &pattern->never_first_ranges);
 }
 
 static bool is_frontier(const Matcher *matcher, size_t at, const ByteSet *set) {
@@ -96,7 +119,7 @@ static bool take_item(const Matcher *matcher, const PatternItem *item, size_t *a
     case ITEM_ONE: return has_member_at(matcher, (*at)++, &item->set);
     case ITEM_OPTIONAL: *at += has_member_at(matcher, start, &item->set); return true;
     case ITEM_LONGEST:
-    case ITEM_SHORTEST: *at = run_end(matcher, start, &item->set); return *at >= start + item->at_least_one;
+    case ITEM_SHORTEST: *at = item_run_end(matcher, start, item); return *at >= start + item->at_least_one;
     case ITEM_FRONTIER: return is_frontier(matcher, start, &item->set);
     case ITEM_BALANCED: return take_balanced(matcher, item, at);
     case ITEM_BACK_REFERENCE: return take_copy(matcher, matcher->match[item->capture], at);
@@ -107,11 +130,17 @@ static bool take_item(const Matcher *matcher, const PatternItem *item, size_t *a
     return false;
 }
 
+/* A quick look that saves most attempts after an item with a choice. */
+static bool is_hopeless(const Matcher *matcher, const PatternItem *next, size_t at) {
+    next += next < matcher->end && next->kind == ITEM_CLOSE;
+    return next < matcher->end && next->kind == ITEM_ONE && !has_member_at(matcher, at, &next->set);
+}
+
 /* Recurses once for each item with a real choice, so at most PATTERN_ITEM_LIMIT deep. */
 static bool match_items(const Matcher *matcher, const PatternItem *item, size_t at) {
     for (; item < matcher->end; item++) {
         if (item->kind == ITEM_SHORTEST && !item->is_decided) {
-            while (!match_items(matcher, item + 1, at))
+            while (is_hopeless(matcher, item + 1, at) || !match_items(matcher, item + 1, at))
                 if (!has_member_at(matcher, at++, &item->set)) return false;
             return true;
         }
@@ -119,7 +148,7 @@ static bool match_items(const Matcher *matcher, const PatternItem *item, size_t 
         if (!take_item(matcher, item, &at)) return false;
         if ((item->kind == ITEM_LONGEST || item->kind == ITEM_OPTIONAL) && !item->is_decided)
             for (; at > shortest; at--)
-                if (match_items(matcher, item + 1, at)) return true;
+                if (!is_hopeless(matcher, item + 1, at) && match_items(matcher, item + 1, at)) return true;
     }
     matcher->match[0].end = at;
     return true;
@@ -129,14 +158,14 @@ static bool search(const Pattern *pattern, Slice text, size_t from, int64_t last
     Matcher matcher = {pattern->items + pattern->item_count, (const unsigned char *)text.bytes, text.size,
                        match};
     for (size_t start = from; start <= text.size; start++) {
-        while (!pattern->is_anchored && has_member_at(&matcher, start, &pattern->never_first)) start++;
+        if (!pattern->is_anchored) start = next_start(&matcher, pattern, start);
         match[0].start = start;
         if (match_items(&matcher, pattern->items, start)) {
             if ((int64_t)match[0].end != last_end) return true;
         } else if (pattern->is_anchored) {
             return false;
         } else if (pattern->fails_by_runs) {
-            start = run_end(&matcher, start, &pattern->items[pattern_skip_captures(pattern, 0)].set);
+            start = item_run_end(&matcher, start, &pattern->items[pattern_skip_captures(pattern, 0)]);
         }
     }
     return false;

@@ -106,6 +106,7 @@ static bool parse_repetition(Parser *parser, ByteSet set) {
     } else if (accept_byte(parser, '?')) {
         item.kind = ITEM_OPTIONAL;
     }
+    if (item.kind != ITEM_ONE) item.ranges = byte_set_ranges(&set);
     return add_item(parser, item);
 }
 
@@ -239,5 +240,6 @@ bool pattern_parse(Pattern *pattern, Slice source, PatternUse use) {
         pattern->items[i].is_decided = has_choice(&pattern->items[i]) && is_decided(pattern, i);
     pattern->fails_by_runs = fails_by_runs(pattern);
     pattern->never_first = byte_set_complement(pattern_first_bytes(pattern, 0));
+    pattern->never_first_ranges = byte_set_ranges(&pattern->never_first);
     return !parser.open_captures;
 }

@@ -2,33 +2,11 @@
  * matcher.h runs those of a pattern that is known only at run time. */
 #pragma once
 
+#include "library/byte_set.h"
 #include "library/text.h"
 
 #define PATTERN_CAPTURE_LIMIT 32 /* Lua's own */
 #define PATTERN_ITEM_LIMIT 190   /* so few that Lua could never call the pattern too complex */
-
-typedef struct ByteSet {
-    uint64_t words[4];
-} ByteSet;
-
-static inline bool byte_set_has(const ByteSet *set, unsigned char byte) {
-    return set->words[byte / 64] >> (byte % 64) & 1;
-}
-
-static inline void byte_set_add(ByteSet *set, unsigned char byte) {
-    set->words[byte / 64] |= (uint64_t)1 << (byte % 64);
-}
-
-static inline ByteSet byte_set_complement(ByteSet set) {
-    for (int i = 0; i < 4; i++) set.words[i] = ~set.words[i];
-    return set;
-}
-
-static inline int byte_set_count(const ByteSet *set) {
-    int count = 0;
-    for (int i = 0; i < 4; i++) count += __builtin_popcountll(set->words[i]);
-    return count;
-}
 
 typedef enum ItemKind {
     ITEM_ONE,            /* a byte of `set` */
@@ -50,6 +28,7 @@ typedef struct PatternItem {
     bool at_least_one;
     bool is_decided; /* of an item with a choice: taking all that it can is the only choice worth trying */
     ByteSet set;
+    ByteRanges ranges; /* of the set of a repetition */
 } PatternItem;
 
 typedef struct Pattern {
@@ -58,6 +37,7 @@ typedef struct Pattern {
      * bytes that it took. Skipping those keeps a search linear. */
     bool fails_by_runs;
     ByteSet never_first; /* bytes at which no match starts */
+    ByteRanges never_first_ranges;
     size_t capture_count;
     bool is_position[PATTERN_CAPTURE_LIMIT + 1]; /* by capture, from 1 */
     size_t item_count;

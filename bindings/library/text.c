@@ -1,16 +1,9 @@
 #include "library/text.h"
 
+#include "library/lanes.h"
 #include "library/number.h"
 
 #define FIRST_CAPACITY 128
-
-typedef unsigned char Lanes __attribute__((vector_size(16)));
-
-static Lanes load_lanes(const char *from) {
-    Lanes lanes;
-    memcpy(&lanes, from, sizeof lanes);
-    return lanes;
-}
 
 /* Every result has READ_AHEAD after it, the empty one too. */
 static char *allocate(Arena *arena, size_t size) {
@@ -59,7 +52,7 @@ static void copy_piece(char *to, Slice piece) {
     if (piece.size > sizeof(Lanes)) {
         memcpy(to, piece.bytes, piece.size);
     } else if (piece.size) {
-        Lanes lanes = load_lanes(piece.bytes);
+        Lanes lanes = lanes_load(piece.bytes);
         memcpy(to, &lanes, sizeof lanes);
     }
 }
@@ -141,7 +134,7 @@ Slice text_append(TextBuilder *latest, Arena *arena, const Value *parts, size_t 
 static inline Slice flip_case(Arena *arena, Slice text, unsigned char first) {
     char *bytes = arena_alloc(arena, (text.size + sizeof(Lanes) - 1) & ~(sizeof(Lanes) - 1));
     for (size_t i = 0; bytes && i < text.size; i += sizeof(Lanes)) {
-        Lanes lanes = load_lanes(text.bytes + i);
+        Lanes lanes = lanes_load(text.bytes + i);
         lanes ^= (Lanes)(lanes - first < 26) & ('a' - 'A');
         memcpy(bytes + i, &lanes, sizeof lanes);
     }

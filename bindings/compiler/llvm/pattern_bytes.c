@@ -2,8 +2,7 @@
 
 #include <assert.h>
 
-#define VECTOR_RANGE_LIMIT 10 /* a set with more ranges is scanned a byte at a time */
-#define SCALAR_RANGE_LIMIT 2  /* and one byte is looked up in a table */
+#define SCALAR_RANGE_LIMIT 2 /* with more ranges, one byte is looked up in a table */
 
 _Static_assert(2 * SCAN_WIDTH <= READ_AHEAD && WINDOW_WIDTH <= READ_AHEAD, "scans read past the text");
 
@@ -49,19 +48,8 @@ LLVMValueRef text_code_load(const TextCode *code, LLVMTypeRef type, LLVMValueRef
     return loaded;
 }
 
-/* Ranges may wrap from 255 to 0, so a set and its complement have equally many. */
-static bool starts_range(const ByteSet *set, int byte) {
-    return byte_set_has(set, (unsigned char)byte) && !byte_set_has(set, (unsigned char)(byte - 1));
-}
-
-static int range_count(const ByteSet *set) {
-    int count = 0;
-    for (int byte = 0; byte < 256; byte++) count += starts_range(set, byte);
-    return count;
-}
-
 bool byte_set_suits_vectors(const ByteSet *set) {
-    return range_count(set) <= VECTOR_RANGE_LIMIT;
+    return byte_set_ranges(set).count <= BYTE_RANGE_LIMIT;
 }
 
 /* A constant of the same shape as `bytes`, which is one byte or a vector. */
@@ -86,11 +74,10 @@ static LLVMValueRef test_ranges(const TextCode *code, LLVMValueRef bytes, const 
         return LLVMBuildNot(code->builder, test_ranges(code, bytes, &others), "");
     }
     LLVMValueRef any = NULL;
-    for (int first = 0; first < 256; first++) {
-        if (!starts_range(set, first)) continue;
-        int count = 1;
-        while (byte_set_has(set, (unsigned char)(first + count))) count++;
-        LLVMValueRef within = test_range(code, bytes, first, count);
+    ByteRanges ranges = byte_set_ranges(set);
+    assert(ranges.count <= BYTE_RANGE_LIMIT);
+    for (int i = 0; i < ranges.count; i++) {
+        LLVMValueRef within = test_range(code, bytes, ranges.first[i], ranges.extent[i] + 1);
         any = any ? LLVMBuildOr(code->builder, any, within, "") : within;
     }
     return any ? any : LLVMBuildICmp(code->builder, LLVMIntULT, bytes, byte_like(code, bytes, 0), "");
@@ -110,7 +97,7 @@ static LLVMValueRef test_in_table(const TextCode *code, LLVMValueRef byte, const
 }
 
 LLVMValueRef text_code_is_member(const TextCode *code, LLVMValueRef byte, const ByteSet *set) {
-    if (range_count(set) > SCALAR_RANGE_LIMIT) return test_in_table(code, byte, set);
+    if (byte_set_ranges(set).count > SCALAR_RANGE_LIMIT) return test_in_table(code, byte, set);
     return test_ranges(code, byte, set);
 }
 

@@ -13,7 +13,7 @@ if arg[1] == "--check" then
   os.exit(difference and DIFFERS or 0)
 end
 
-local path = os.tmpname()
+local binary, path = os.getenv("SPARKL") or "build/sparkl", os.tmpname()
 
 --- Each attempt has a process of its own, since it may crash or never end.
 ---@param source string
@@ -22,7 +22,7 @@ local function failure(source)
   if not load(source) then return nil end
   assert(assert(assert(io.open(path, "wb")):write(source)):close())
   local quote = harness.quote
-  local command = ("timeout 5 %s %s --check %s 2>&1"):format(quote(arg[-1]), quote(arg[0]), quote(path))
+  local command = ("timeout 5 %s %s --check %s 2>&1"):format(quote(binary), quote(arg[0]), quote(path))
   local report, status = harness.shell(command)
   return status ~= 0 and status ~= MALFORMED and status ~= TIMED_OUT and report or nil
 end
