@@ -3,6 +3,7 @@
 
 #include "api/core.h"
 #include "base/clock.h"
+#include "base/machine.h"
 #include "rdd/kinds.h"
 #include "worker/records.h"
 
@@ -38,6 +39,8 @@ bool api_run(lua_State *L, int owner, const Job *job, Error *error) {
 }
 
 #define UNCOLLECTED_RECORDS 10000
+/* Tasks can outrun the decoding. This many results may wait, so that one slow task seldom idles the rest. */
+#define WAITING_RESULTS_PER_WORKER ((size_t)64)
 
 typedef enum Form {
     FORM_RECORDS,
@@ -64,13 +67,29 @@ typedef struct Results {
     TaskResult *kept;   /* for FORM_SUMMARY */
     size_t index;       /* of `latest` */
     TaskResult *latest;
+    size_t unchecked; /* roughly, the bytes decoded since the heap's size was checked */
 } Results;
+
+/* Refuses a result before the system would kill the process for it. The memory limit is no measure here: it
+ * is the engine's, and a script may well collect more than that. */
+static void note_decoded(lua_State *L, Results *results, size_t encoded_size) {
+    results->unchecked += encoded_size + sizeof(Value);
+    if (LIKELY(results->unchecked < 16 * MIB)) return;
+    results->unchecked = 0;
+    size_t heap = (size_t)lua_gc(L, LUA_GCCOUNT) * KIB;
+    if (heap > machine_memory() / 5 * 3)
+        luaL_error(
+            L,
+            "the result would fill this machine's memory: it has taken %I MiB so far; save it to files, "
+            "or read it with toLocalIterator()",
+            (lua_Integer)(heap / MIB));
+}
 
 static void add_records(lua_State *L, Results *results) {
     const char *next = results->latest->bytes.bytes;
     bool pairs = results->pairs && results->form == FORM_RECORDS;
     for (uint64_t i = 0; i < results->latest->count; i++) {
-        Value first, second;
+        Value first, second = value_nil();
         next = value_read(next, &first);
         if (pairs) {
             next = value_read(next, &second);
@@ -79,10 +98,12 @@ static void add_records(lua_State *L, Results *results) {
             record_push(L, first);
         }
         lua_rawseti(L, -2, ++results->length);
+        note_decoded(L, results, (size_t)first.size + second.size);
     }
 }
 
-static void add_fields(lua_State *L, const TaskResult *result) {
+static void add_fields(lua_State *L, Results *results) {
+    const TaskResult *result = results->latest;
     const char *next = result->bytes.bytes;
     for (uint64_t i = 0; i < result->count; i++) {
         Value key, value;
@@ -93,6 +114,7 @@ static void add_fields(lua_State *L, const TaskResult *result) {
                        record_describe(L, -1));
         record_push(L, value);
         lua_rawset(L, -3);
+        note_decoded(L, results, (size_t)key.size + value.size);
     }
 }
 
@@ -101,7 +123,7 @@ static int add_result(lua_State *L) {
     Results *results = lua_touserdata(L, 2);
     TaskResult *result = results->latest;
     switch (results->form) {
-    case FORM_MAP: add_fields(L, result); return 0;
+    case FORM_MAP: add_fields(L, results); return 0;
     case FORM_PARTITIONS: record_push(L, value_in(buffer_slice(&result->bytes))); break;
     case FORM_COUNTS: lua_pushinteger(L, (lua_Integer)result->count); break;
     case FORM_SPOOLS: spooled_push(L, RDD, result); break;
@@ -180,6 +202,7 @@ static int core_run(lua_State *L) {
         .continues = lua_toboolean(L, CONTINUES),
         .merges = lua_toboolean(L, MERGES),
     };
+    if (results.form <= FORM_MAP) job.window = WAITING_RESULTS_PER_WORKER * job.rdd->home->settings->workers;
     if (!lua_isnil(L, PARTITIONS)) choose_partitions(L, &job);
     Error error;
     if (results.form == FORM_SUMMARY) {

@@ -8,6 +8,8 @@ local RDD = base.RDD
 
 --- A list of all the records, in order; a pair is the list `{key, value}`.
 ---
+--- It is an error if a partition exceeds the memory limit, or the list takes 60% of the machine's memory.
+---
 ---     sc:range(1, 3):collect() --> {1, 2, 3}
 ---@return any[]
 function RDD:collect() return (base.run(self)) end

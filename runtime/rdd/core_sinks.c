@@ -17,7 +17,7 @@ static bool check_result(const TaskResult *result, const Task *task, Error *erro
     return error_set(
         error, ERROR_MEMORY,
         "a partition's result is larger than the memory limit of %zu MiB; save it to files, read it with "
-        "toLocalIterator() after repartition(), or raise --memory",
+        "toLocalIterator(), or raise --memory",
         task->settings->memory / MIB);
 }
 
