@@ -3,7 +3,6 @@
 #include "io/csv_columns.h"
 
 #define SHOWN_BYTES 60
-#define COPY_STEP 32 /* short cells are copied in one step of this size, whatever follows them */
 
 typedef struct CsvReader {
     FileReader file;
@@ -64,7 +63,7 @@ static bool prepare_records(CsvReader *reader, Error *error) {
     write_shape(columns, reader->dialect.has_header, &reader->encoded);
     if (!buffer_check(&reader->encoded, error)) return false;
     reader->shape = value_in(buffer_slice(&reader->encoded));
-    reader->overhead = 2 * VALUE_HEADER_LIMIT + 2 * COPY_STEP;
+    reader->overhead = 2 * VALUE_HEADER_LIMIT + 2 * SHORT_TEXT;
     for (const CsvColumn *column = columns->columns; column < columns->columns + columns->count; column++)
         reader->overhead += 2 * VALUE_HEADER_LIMIT + column->key.size +
                             (column->style.type == CELL_DATE ? DATE_TEXT_LIMIT : 0);
@@ -170,10 +169,8 @@ static bool encode_any(CsvReader *reader, Value *record, Error *error) {
 static inline char *write_simple_field(const CsvColumn *column, Slice text, char *to) {
     Value number;
     if (LIKELY(column->style.type == CELL_STRING)) {
-        if (text.size > COPY_STEP || (text.size && text.bytes[0] == '\'')) return NULL;
-        *to = (char)(TAG_SHORT_STRING + text.size);
-        memcpy(to + 1, text.bytes, COPY_STEP);
-        return to + 1 + text.size;
+        if (text.size > SHORT_TEXT || (text.size && text.bytes[0] == '\'')) return NULL;
+        return short_text_write(to, text);
     }
     if (column->style.type > CELL_INTEGER || !number_read_plain(&column->style, text, &number)) return NULL;
     return column->style.type == CELL_NUMBER || number.kind == VALUE_INTEGER ? value_write(to, number) : NULL;

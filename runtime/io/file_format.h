@@ -105,6 +105,15 @@ static inline void file_reader_add(FileReader *reader, size_t start, Value recor
     reader->batch.values[reader->batch.count++] = record;
 }
 
+#define SHORT_TEXT 32
+
+/* value_write for a string of at most SHORT_TEXT bytes. It reads and writes that many, whatever the size. */
+static inline char *short_text_write(char *to, Slice text) {
+    *to = (char)(TAG_SHORT_STRING + text.size);
+    memcpy(to + 1, text.bytes, SHORT_TEXT);
+    return to + 1 + text.size;
+}
+
 /* How many records a batch should have at most. */
 static inline size_t file_reader_batch_limit(const FileReader *reader) {
     return reader->stream.hints.wants_few ? 1 : BATCH_RECORDS;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/random.h"
+#include "io/file_format.h"
 #include "io/json_tokens.h"
 #include "record/order.h"
 
@@ -66,7 +67,8 @@ static inline uint32_t field_mark(const JsonToken *field) {
 
 /* Both have 8 readable bytes after them. */
 static inline bool bytes_equal(const char *a, const char *b, size_t size) {
-    if (size >= 8) return memcmp(a, b, size) == 0;
+    for (; size >= 8; a += 8, b += 8, size -= 8)
+        if (load_u64(a) != load_u64(b)) return false;
     return ((load_u64(a) ^ load_u64(b)) & (((uint64_t)1 << (8 * size)) - 1)) == 0;
 }
 
@@ -119,6 +121,8 @@ static bool shape_learn(Shape *shape, const JsonToken **fields, size_t count) {
 static char *write_container(JsonParser *parser, const JsonToken *token, char *to, const JsonToken **top);
 
 static inline char *write_value(JsonParser *parser, const JsonToken *token, char *to, const JsonToken **top) {
+    if (token->kind == JSON_STRING && token->size <= SHORT_TEXT)
+        return short_text_write(to, (Slice){token->bytes, token->size});
     return token->kind < JSON_ARRAY ? value_write(to, scalar_of(token))
                                     : write_container(parser, token, to, top);
 }
@@ -183,7 +187,7 @@ bool json_parse(JsonParser *parser, Slice text, Arena *arena, Value *value, Erro
         parsed.string_bytes + count * VALUE_HEADER_LIMIT; /* a key's spare bytes cover its map's header */
     if (most > VALUE_SIZE_LIMIT)
         return error_set(error, ERROR_DATA, "the JSON value is too large for one record");
-    char *bytes = arena_alloc(arena, most);
+    char *bytes = arena_alloc(arena, most + SHORT_TEXT);
     if (!bytes) return error_no_memory(error);
     if (!reserve_stack(parser, count, error)) return false;
     parser->failed = false;

@@ -101,15 +101,20 @@ static bool json_begin(FileReader *file, Error *error) {
            refuse(file, bracket, "the array is not closed", error);
 }
 
+/* An array is cut only after a comma, so that the reader of a piece sees one that is missing. */
 static Boundary json_find_boundary(const FileReader *file, Probe probe, size_t *start) {
+    Layout layout = ((const JsonReader *)file)->layout;
     Slice text = probe.bytes;
-    if (((const JsonReader *)file)->layout == LAYOUT_LINES) return text_find_line(probe, start);
+    if (layout == LAYOUT_LINES) return text_find_line(probe, start);
     if (!probe.from_record) return BOUNDARY_LOOK_BEHIND;
+    bool may_cut = true;
     for (size_t at = skip_space(text, 0); at < text.size && text.bytes[at] != ']';) {
         *start = at;
-        if (at >= probe.cut) return BOUNDARY_FOUND;
+        if (at >= probe.cut && may_cut) return BOUNDARY_FOUND;
         at = skip_space(text, find_value_end(text, at));
-        if (at < text.size && text.bytes[at] == ',') at = skip_space(text, at + 1);
+        if (layout != LAYOUT_ARRAY) continue;
+        may_cut = at < text.size && text.bytes[at] == ',';
+        if (may_cut) at = skip_space(text, at + 1);
     }
     return BOUNDARY_LOOK_AHEAD;
 }

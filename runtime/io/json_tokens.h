@@ -34,7 +34,7 @@ typedef struct JsonToken {
 } JsonToken;
 
 typedef struct JsonTokens {
-    const JsonToken *tokens; /* valid until the next text */
+    const JsonToken *tokens; /* valid until the next text; each string has JSON_PADDING after it too */
     size_t string_bytes;
     const char *fault; /* why the text was refused; NULL if memory ran out */
 } JsonTokens;

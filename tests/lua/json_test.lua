@@ -68,7 +68,7 @@ t.test("an array that is cut anywhere is an error", function()
   for size = 1, #text - 1 do
     t.raises(function() values(text:sub(1, size), { splitSize = 3, onError = "skip" }) end, "t.json:1", "not closed")
   end
-  t.raises(function() values("[1 2]") end, "comma")
+  t.raises(function() values("[1 2]", { splitSize = 1 }) end, "comma")
 end)
 
 t.test("objects of many shapes, within each other", function()
