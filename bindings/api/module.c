@@ -11,10 +11,7 @@
 
 /* The functions of `sparkl.core` that need no set-up of their own. */
 static const luaL_Reg *const function_lists[] = {
-    file_functions,
-    host_format_functions,
-    storage_functions,
-    NULL,
+    file_functions, host_format_functions, storage_functions, loop_functions, NULL,
 };
 
 static int core_helpers(lua_State *L) {

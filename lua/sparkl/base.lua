@@ -98,6 +98,14 @@ end
 ---@field blobs? sparkl.Blob[]
 ---@field name? string by default, the operation that the script called
 
+--- Tells a running `sc:iterate` of an RDD that its step defines, or of something else that it depends on.
+---@param owner sparkl.RDD|sparkl.Context
+---@param source sparkl.RDD|string
+function base.observe(owner, source)
+  local observer = core.state(core.contextOf(owner)).observer
+  if observer then observer(source) end
+end
+
 --- A new RDD of a kind.
 ---@param from sparkl.RDD|sparkl.Context
 ---@param spec sparkl.RDDSpec
@@ -107,7 +115,9 @@ function base.derive(from, spec)
   local hasPairs = spec.pairs
   if hasPairs == nil then hasPairs = parents[1] ~= nil and core.hasPairs(parents[1]) end
   local params, blobs = resolve(spec.params, spec.blobs)
-  return core.rdd(from, spec.kind, params, parents, hasPairs, spec.partitioner, blobs, spec.name)
+  local rdd = core.rdd(from, spec.kind, params, parents, hasPairs, spec.partitioner, blobs, spec.name)
+  base.observe(from, rdd)
+  return rdd
 end
 
 local KEEPS_KEYS = { filter = true, mapValues = true, flatMapValues = true }

@@ -254,10 +254,98 @@ function core.save(rdd, path, options) end
 ---@param level sparkl.StorageLevel
 function core.persist(rdd, level) end
 
---- Marks an RDD for an unnamed checkpoint, in scratch if there is no directory.
+--- Marks an RDD for a checkpoint: see `CheckpointSpec`.
 ---@param rdd sparkl.RDD
 ---@param directory? string
-function core.checkpoint(rdd, directory) end
+---@param name? string
+---@param version? any
+---@param isMember? boolean
+function core.checkpoint(rdd, directory, name, version, isMember) end
+
+--- Why a checkpoint cannot have this name.
+---@param name string
+---@return string?
+function core.nameFault(name) end
+
+--- See `rdd_open_stored`.
+---@param sc sparkl.Context
+---@param path string
+---@param asComputed? boolean
+---@return sparkl.RDD reader nil after a fault
+---@return string fault
+function core.openStored(sc, path, asComputed) end
+
+---@param reader sparkl.RDD
+---@return {folder: string, partitions: integer, records: integer, bytes: integer, origin: table?}
+function core.storedInfo(reader) end
+
+--- Checks every byte, and says what is damaged.
+---@param reader sparkl.RDD
+---@return string?
+function core.storedFault(reader) end
+
+---@param shelf string
+---@return "finished"|"unfinished"|nil
+function core.shelfState(shelf) end
+
+--- The names of the checkpoints in a directory.
+---@param directory string
+---@return string[]
+function core.shelves(directory) end
+
+---@param shelf string
+---@return string? fault
+---@return boolean inUse
+function core.removeShelf(shelf) end
+
+---@param rdd sparkl.RDD
+---@param path string
+---@param options {overwrite?: boolean, single?: boolean}
+function core.saveObjects(rdd, path, options) end
+
+--- See runtime/rdd/history.h.
+---@param rdd sparkl.RDD
+---@return {code: integer, inputs: integer, layout: integer, unknowable: string?, reads: table[]}
+function core.history(rdd) end
+
+--- A digest of a value of the driver's, functions included.
+---@param value any
+---@param describe fun(handle: any): string?
+---@return integer digest
+---@return string? unknowable
+function core.fingerprint(value, describe) end
+
+--- Says which of these reads has changed, if one has.
+---@param reads table[]
+---@return string?
+function core.changedRead(reads) end
+
+--- Calls a function, and returns the notes of its jobs and of what it read itself.
+---@param sc sparkl.Context
+---@param body fun()
+---@return table[]
+function core.watch(sc, body) end
+
+--- Applies the notes of an earlier run to the accumulators.
+---@param sc sparkl.Context
+---@param notes table[]
+function core.replay(sc, notes) end
+
+--- The last id given to an RDD, after raising it to `least`.
+---@param sc sparkl.Context
+---@param least? integer
+---@return integer
+function core.lastId(sc, least) end
+
+--- Makes a record the current content of a shelf.
+---@param shelf string
+---@param origin table
+function core.publish(shelf, origin) end
+
+--- Sends the user a message.
+---@param sc sparkl.Context
+---@param text string
+function core.tell(sc, text) end
 
 ---@param rdd sparkl.RDD
 ---@return string?

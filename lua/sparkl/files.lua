@@ -177,4 +177,7 @@ end
 ---     sc:listFiles("listed.*")[1].size --> 4
 ---@param path sparkl.Path
 ---@return sparkl.ListedFile[]
-function Context:listFiles(path) return core.listFiles(checkPaths(path)) end -- luacheck: no self
+function Context:listFiles(path)
+  base.observe(self, "a listing of files")
+  return core.listFiles(checkPaths(path))
+end

@@ -7,9 +7,11 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
+
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/random.h"
 
 static bool open_with(File *file, const char *path, int flags, const char *verb, Error *error) {
     *file = (File){0};
@@ -170,9 +172,7 @@ void folder_remove(const char *path) {
 }
 
 void path_append_unique(Buffer *path, const char *prefix) {
-    uint64_t noise = 0;
-    if (getrandom(&noise, sizeof noise, 0) != sizeof noise) path->failed = true;
-    buffer_printf(path, "%s%016" PRIx64, prefix, noise);
+    buffer_printf(path, "%s%016" PRIx64, prefix, random_identity());
 }
 
 bool path_is_unique_name(const char *name, const char *prefix) {

@@ -52,3 +52,6 @@ static inline uint64_t random_up_to(Random *random, uint64_t most) {
     while (drawn > most) drawn = random_next(random) & mask;
     return drawn;
 }
+
+/* A number that differs from call to call and from process to process. */
+uint64_t random_identity(void);

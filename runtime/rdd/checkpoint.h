@@ -3,6 +3,8 @@
  * The RDD's only dependency is then a ReliableCheckpointRDD, which owns the files. */
 #pragma once
 
+#include "base/id_map.h"
+#include "rdd/history.h"
 #include "rdd/plan.h"
 #include "storage/manifest.h"
 
@@ -10,18 +12,37 @@ typedef struct Checkpoint {
     uint32_t reader_id; /* taken at marking, so that later ids do not depend on when, or if, it is written */
     Scratch *scratch;   /* where an unnamed one goes; it is removed with its RDD */
     Buffer folder;      /* empty until it is begun */
+    uint32_t only_part; /* if `folder` is instead one part's file: 1 + its partition */
     Manifest manifest;
-    bool durable;
+    History history;
     bool committed;
+
+    /* Of a named one. */
+    Buffer shelf;
+    const char *name; /* the end of `shelf` */
+    uint64_t version; /* a digest of what the script vouches with, or 0 */
+    bool is_member;   /* of a loop's state: it is kept by the loop's own record, and not published itself */
+    bool decided;     /* whether to reuse what is stored */
+    File generation, journal;
+    IdMap operations; /* the ids of the RDDs whose notes are journaled */
 } Checkpoint;
 
-/* Marks the RDD for an unnamed checkpoint in `directory`, or in scratch if that is NULL. */
-bool rdd_checkpoint(Rdd *rdd, const char *directory, Error *error);
+typedef struct CheckpointSpec {
+    const char *directory; /* NULL for scratch */
+    const char *name;      /* NULL for an unnamed one */
+    Value version;
+    bool is_member;
+} CheckpointSpec;
+
+/* Marks the RDD. A name replaces a mark without one. */
+bool rdd_checkpoint(Rdd *rdd, const CheckpointSpec *spec, Error *error);
 bool rdd_is_checkpointed(const Rdd *rdd);
 /* The folder of its files, or NULL until it is checkpointed. */
 const char *rdd_checkpoint_path(const Rdd *rdd);
 
 void checkpoint_delete(Checkpoint *checkpoint); /* accepts NULL */
+/* Takes one that was begun back to where it was only marked. */
+void checkpoint_abandon(Checkpoint *checkpoint);
 void checkpoint_places_delete(RddHome *home);
 
 /* For the scheduler, in the order of use. */
@@ -36,6 +57,14 @@ void checkpoint_append_orders(const Rdd *rdd, Buffer *plan);
 bool checkpoint_take_parts(const RddList *pending, Slice checkpoint_notes, Error *error);
 bool checkpoint_lacks_part(const Rdd *rdd, uint32_t partition);
 bool checkpoint_commit(Rdd *rdd, Error *error);
+/* The end of a commit: the RDD hands its checkpoint to a reader, which becomes its only parent. */
+bool checkpoint_cut_lineage(Rdd *rdd, Error *error);
+
+/* A laid-out RDD that reads the checkpoint's files. It does not own the checkpoint yet. */
+Rdd *checkpoint_reader_new(RddHome *home, const Checkpoint *checkpoint, Partitioner *partitioner,
+                           const char *site, Error *error);
+/* The RDD's partitioner, unless it is a user's function: no stored file holds code. */
+Value storable_partitioner(Rdd *rdd);
 
 /* For the gate, on a worker. */
 bool checkpoint_has_part(const PlanNode *node, uint32_t partition);

@@ -3,7 +3,7 @@
 
 #include "rdd/checkpoint.h"
 #include "rdd/kinds.h"
-#include "record/table.h"
+#include "storage/journal.h"
 
 static PartLabel label_of(Value orders, const PlanNode *node, uint32_t partition) {
     return (PartLabel){(uint64_t)field_integer(orders, "identity", 0), partition, node->pairs};
@@ -12,7 +12,14 @@ static PartLabel label_of(Value orders, const PlanNode *node, uint32_t partition
 /* Durable files may have been written by another run, so their records are validated. */
 static Stream *read_part(Value orders, const PlanNode *node, uint32_t partition, Task *task, Error *error) {
     Buffer path = {0};
-    stored_part_path(&path, field_string(orders, "folder"), partition);
+    Slice folder = field_string(orders, "folder");
+    uint32_t only_part = (uint32_t)field_integer(orders, "onlyPart", 0);
+    if (only_part) {
+        partition = only_part - 1;
+        buffer_printf(&path, "%.*s", (int)folder.size, folder.bytes);
+    } else {
+        stored_part_path(&path, folder, partition);
+    }
     bool trusted = !field_boolean(orders, "durable", true);
     Stream *stream = NULL;
     if (buffer_check(&path, error))
@@ -53,12 +60,8 @@ static bool tee_finish(Tee *self, Error *error) {
     PartInfo info;
     if (!part_writer_finish(self->writer, &info, error)) return false;
     if (field_boolean(self->node->checkpoint, "durable", true) && !file_sync(file, error)) return false;
-    TABLE_APPEND(&task->checkpoint_notes, {value_text("rdd"), value_integer(self->node->id)},
-                 {value_text("partition"), value_integer(self->partition)},
-                 {value_text("path"), value_string(file->path, strlen(file->path) + 1)},
-                 {value_text("records"), value_integer((int64_t)info.records)},
-                 {value_text("size"), value_integer((int64_t)info.size)},
-                 {value_text("digest"), value_integer((int64_t)info.digest)});
+    part_note_append(&task->checkpoint_notes, self->partition, info, value_integer(self->node->id),
+                     value_string(file->path, strlen(file->path) + 1));
     if (!buffer_check(&task->checkpoint_notes, error)) return false;
     task->metrics.checkpoint_writes++;
     file_close(file);

@@ -1,5 +1,6 @@
 /* The two ways in which an action takes a partition back to the driver. */
 #include "rdd/kinds.h"
+#include "rdd/stored.h"
 #include "record/table.h"
 
 static bool count_run(Value params, Value partitioner, Stream *input, TaskResult *result, Error *error) {
@@ -63,4 +64,4 @@ static bool collect_run(Value params, Value partitioner, Stream *input, TaskResu
 static const Sink count_sink = {.name = "count", .run = count_run};
 static const Sink collect_sink = {.name = "collect", .run = collect_run};
 
-const Sink *const core_sinks[] = {&count_sink, &collect_sink, NULL};
+const Sink *const core_sinks[] = {&count_sink, &collect_sink, &object_sink, NULL};

@@ -213,4 +213,4 @@ static Stream *pipe_compute(const PlanNode *node, uint32_t partition, Task *task
     return NULL;
 }
 
-const RddKind pipe_kind = {.name = "pipe", .compute = pipe_compute};
+const RddKind pipe_kind = {.name = "pipe", .unknowable = "a command", .compute = pipe_compute};

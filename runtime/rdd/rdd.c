@@ -105,6 +105,7 @@ static void forget_definition(Rdd *rdd) {
     rdd->blob_count = 0;
     buffer_destroy(&rdd->params);
     buffer_destroy(&rdd->splits);
+    value_set_destroy(&rdd->notes);
     free(rdd->split_index);
     rdd->split_index = NULL;
 }

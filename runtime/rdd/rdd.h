@@ -4,6 +4,7 @@
  * To add a kind, write an RddKind and list it in its family's array (kinds.h). */
 #pragma once
 
+#include "record/value_set.h"
 #include "storage/block_store.h"
 
 typedef struct Rdd Rdd;
@@ -13,6 +14,7 @@ typedef struct PlanNode PlanNode;
 /* What the RDDs of one context share. */
 typedef struct RddHome {
     const Settings *settings;
+    const OperatorHost *host;
     BlockStore *store;
     Scratch *scratch;
     struct InputCache *input_cache;
@@ -31,7 +33,9 @@ typedef struct Partitioner {
     size_t references;
     uint32_t count;
     Buffer description;
-    Shuffle *origin; /* if set, the description is still to come: it is this shuffle's summary */
+    Shuffle *origin;       /* if set, the description is still to come: it is this shuffle's summary */
+    uint32_t operation;    /* the id of the RDD whose shuffle that is or was, or 0 */
+    uint64_t sampled_from; /* a digest of that shuffle's history, once it has been needed */
 } Partitioner;
 
 Partitioner *partitioner_new(Value description, Error *error);
@@ -43,6 +47,8 @@ void partitioner_unref(Partitioner *partitioner);       /* accepts NULL */
 bool partitioner_equal(Partitioner *a, Partitioner *b); /* false if either is NULL */
 /* Nil for NULL, or while the origin has not run. */
 Value partitioner_description(Partitioner *partitioner);
+/* Gives the description ahead of the origin, which then keeps to it. False if there is another already. */
+bool partitioner_settle(Partitioner *partitioner, Value description);
 
 /* A map stage and its outputs. It lives as long as an RDD or a partitioner depends on it. */
 struct Shuffle {
@@ -59,6 +65,7 @@ struct Shuffle {
     uint32_t result_count;
     bool complete;
     Buffer summary;
+    ValueSet notes;   /* from the functions that its sink ran */
     uint64_t visited; /* for graph walks */
     uint32_t stage;   /* the id of its latest stage */
 };
@@ -107,6 +114,7 @@ typedef struct RddKind {
     Stream *(*compute)(const PlanNode *node, uint32_t partition, Task *task, Error *error);
     /* Instead of compute, if each partition is just one of a parent's: which. */
     ParentPartition (*forward)(const PlanNode *node, uint32_t partition);
+    const char *unknowable; /* what its records depend on that no later run can check, if anything */
 } RddKind;
 
 struct Rdd {
@@ -133,7 +141,8 @@ struct Rdd {
 
     StorageLevel level;
     struct Checkpoint *checkpoint;
-    void *owner; /* for the bindings */
+    ValueSet notes; /* what its functions read, and added to accumulators */
+    void *owner;    /* for the bindings */
 
     /* For graph walks. */
     uint64_t visited;

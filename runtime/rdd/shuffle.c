@@ -25,7 +25,8 @@ Partitioner *partitioner_new(Value description, Error *error) {
 Partitioner *partitioner_from_shuffle(Shuffle *origin, uint32_t count, Error *error) {
     Partitioner *partitioner = memory_new(1, sizeof *partitioner, error);
     if (!partitioner) return NULL;
-    *partitioner = (Partitioner){.references = 1, .count = count, .origin = origin};
+    *partitioner =
+        (Partitioner){.references = 1, .count = count, .origin = origin, .operation = origin->operation};
     origin->references++;
     return partitioner;
 }
@@ -53,9 +54,18 @@ static void copy_summary(Partitioner *partitioner) {
 
 Value partitioner_description(Partitioner *partitioner) {
     if (!partitioner) return value_nil();
-    if (partitioner->origin && partitioner->origin->complete) copy_summary(partitioner);
+    if (partitioner->origin && partitioner->origin->summary.size) copy_summary(partitioner);
     return value_in(
         buffer_slice(partitioner->origin ? &partitioner->origin->summary : &partitioner->description));
+}
+
+bool partitioner_settle(Partitioner *partitioner, Value description) {
+    if (partitioner_description(partitioner).kind == VALUE_NIL) {
+        Buffer *summary = &partitioner->origin->summary;
+        value_append(summary, description);
+        if (summary->failed) buffer_destroy(summary);
+    }
+    return value_equal(partitioner_description(partitioner), description);
 }
 
 bool partitioner_equal(Partitioner *a, Partitioner *b) {
@@ -75,6 +85,7 @@ void shuffle_unref(Shuffle *shuffle) {
     free(shuffle->results);
     free(shuffle->finished);
     buffer_destroy(&shuffle->params);
+    value_set_destroy(&shuffle->notes);
     buffer_destroy(&shuffle->summary);
     partitioner_unref(shuffle->partitioner);
     rdd_unref(shuffle->parent);
@@ -98,9 +109,9 @@ ShuffleInput shuffle_input(const Shuffle *shuffle) {
 bool shuffle_complete(Shuffle *shuffle, Error *error) {
     ShuffleInput input = shuffle_input(shuffle);
     Value params = value_in(buffer_slice(&shuffle->params));
-    shuffle->complete =
-        !shuffle->sink->summarize || (shuffle->sink->summarize(params, &input, &shuffle->summary, error) &&
-                                      buffer_check(&shuffle->summary, error));
+    shuffle->complete = !shuffle->sink->summarize || shuffle->summary.size ||
+                        (shuffle->sink->summarize(params, &input, &shuffle->summary, error) &&
+                         buffer_check(&shuffle->summary, error));
     if (!shuffle->complete) buffer_destroy(&shuffle->summary);
     return shuffle->complete;
 }

@@ -80,6 +80,12 @@ static inline bool values_next(Slice *bytes, Value *value) {
     return true;
 }
 
+static inline size_t values_count(Slice bytes) {
+    size_t count = 0;
+    for (Value value; values_next(&bytes, &value);) count++;
+    return count;
+}
+
 static inline size_t value_encoded_size(Value value) {
     if (value.kind == VALUE_STRING && value.size < TAG_SHORT_STRING) return 1 + (size_t)value.size;
     if (value_is_view(value)) return 5 + (size_t)value.size;

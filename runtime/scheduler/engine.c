@@ -33,6 +33,7 @@ static bool adopt_settings(Settings *settings, const Settings *given, Error *err
 static bool open_parts(Engine *engine, Error *error) {
     engine->storage.limit = settings_storage_memory(&engine->settings);
     engine->home.settings = &engine->settings;
+    engine->home.host = &engine->host;
     engine->home.scratch = scratch_new(engine->settings.scratch_dir, error);
     engine->home.store = block_store_new(&engine->storage, error);
     engine->home.input_cache = input_cache_new(error);
@@ -92,6 +93,23 @@ void engine_tell(Engine *engine, const char *format, ...) {
     va_end(arguments);
     for (size_t i = 0; i < engine->listener_count; i++)
         if (engine->listeners[i].message) engine->listeners[i].message(engine->listeners[i].data, text);
+}
+
+Buffer *engine_record_notes(Engine *engine, Buffer *notes) {
+    Buffer *before = engine->recording;
+    engine->recording = notes;
+    return before;
+}
+
+void engine_deliver_notes(Engine *engine, const StageReport *stage, Slice notes) {
+    if (engine->recording) buffer_append(engine->recording, notes.bytes, notes.size);
+    for (Value note; values_next(&notes, &note);)
+        for (size_t i = 0; i < engine->listener_count; i++)
+            if (engine->listeners[i].note) engine->listeners[i].note(engine->listeners[i].data, stage, note);
+}
+
+void engine_replay_notes(Engine *engine, Slice notes) {
+    engine_deliver_notes(engine, NULL, notes);
 }
 
 void engine_show_progress(Engine *engine, bool now) {

@@ -14,7 +14,8 @@ typedef struct EngineListener {
     void (*progress)(void *data, const JobReport *job);
     /* Something that a user should be told, such as that a checkpoint was reused. */
     void (*message)(void *data, const char *text);
-    /* A value from task_post_note. A stage's notes come when it ends, in partition order. */
+    /* A value from task_post_note. A stage's notes come when it ends, in partition order; `stage` is NULL for
+     * those of an earlier run. */
     void (*note)(void *data, const StageReport *stage, Value note);
     void *data;
 } EngineListener;
@@ -26,6 +27,10 @@ const Settings *engine_settings(const Engine *engine);
 RddHome *engine_home(Engine *engine);
 /* Adds a listener. */
 bool engine_listen(Engine *engine, EngineListener listener, Error *error);
+/* From here on, also appends every note to `notes`, unless that is NULL. Returns the buffer before it. */
+Buffer *engine_record_notes(Engine *engine, Buffer *notes);
+/* Gives the listeners notes that an earlier run stored. */
+void engine_replay_notes(Engine *engine, Slice notes);
 void engine_tell(Engine *engine, const char *format, ...) PRINTF_LIKE(2, 3);
 
 typedef struct Job {

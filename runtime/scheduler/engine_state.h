@@ -14,6 +14,8 @@ struct Engine {
     EngineListener *listeners;
     size_t listener_count, listener_capacity;
 
+    Buffer *recording;
+
     atomic_bool running, cancelled;
     uint32_t job_count, stage_count;
     JobReport report;
@@ -48,5 +50,6 @@ bool report_add_task(StageReport *stage, const TaskReport *task, Error *error);
 void report_truncate(JobReport *report, size_t stages);
 void report_destroy(JobReport *report);
 
+void engine_deliver_notes(Engine *engine, const StageReport *stage, Slice notes);
 /* Tells the listeners, if `now` or if it is time to. */
 void engine_show_progress(Engine *engine, bool now);

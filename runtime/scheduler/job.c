@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "scheduler/engine_state.h"
+#include "scheduler/named.h"
 
 bool shuffle_list_add(ShuffleList *list, Shuffle *shuffle, Error *error) {
     if (!array_grow(&list->items, &list->capacity, list->count, sizeof(Shuffle *), error)) return false;
@@ -32,13 +33,28 @@ bool stage_parents(const Shuffle *writes, const RddList *rdds, ShuffleList *pare
 
 /* A depth-first search for the map stages. A shuffle's `visited` is `entered`, and later `listed`. */
 typedef struct Search {
+    Engine *engine;
     uint64_t entered, listed;
     ShuffleList stack, parents;
     RddList rdds;
 } Search;
 
+/* Finds a stage's RDDs. Named checkpoints are decided last first, since one that is reused hides the rest. */
+static bool find_rdds(Search *search, Rdd *last, Error *error) {
+    if (!rdd_ancestors(last, dependency_is_narrow, &search->rdds, error)) return false;
+    for (size_t i = search->rdds.count; i-- > 0;) {
+        Rdd *rdd = search->rdds.items[i];
+        if (!checkpoint_is_pending(rdd) || !rdd->checkpoint->name || rdd->checkpoint->decided) continue;
+        if (!named_decide(search->engine, rdd, error)) return false;
+        if (checkpoint_is_pending(rdd)) continue;
+        if (!rdd_ancestors(last, dependency_is_narrow, &search->rdds, error)) return false;
+        i = search->rdds.count;
+    }
+    return true;
+}
+
 static bool push_parents(Search *search, const Shuffle *writes, Rdd *last, Error *error) {
-    if (!rdd_lay_out(last, error) || !rdd_ancestors(last, dependency_is_narrow, &search->rdds, error) ||
+    if (!rdd_lay_out(last, error) || !find_rdds(search, last, error) ||
         !stage_parents(writes, &search->rdds, &search->parents, error))
         return false;
     for (size_t i = search->parents.count; i-- > 0;) {
@@ -51,8 +67,10 @@ static bool push_parents(Search *search, const Shuffle *writes, Rdd *last, Error
 
 /* The list holds references, because committing a checkpoint releases shuffles in mid-job. Nothing behind a
  * complete shuffle is listed. */
-static bool find_map_stages(Rdd *last, ShuffleList *found, Error *error) {
-    Search search = {.entered = ++last->home->walk_count, .listed = ++last->home->walk_count};
+static bool find_map_stages(Engine *engine, Rdd *last, ShuffleList *found, Error *error) {
+    engine->home.walk_count += 2;
+    Search search = {
+        .engine = engine, .entered = engine->home.walk_count - 1, .listed = engine->home.walk_count};
     bool ok = push_parents(&search, NULL, last, error);
     while (ok && search.stack.count > 0) {
         Shuffle *shuffle = search.stack.items[search.stack.count - 1];
@@ -86,7 +104,7 @@ static bool run_stages(Engine *engine, const Job *job, Error *error) {
         return error_set(error, ERROR_USAGE, "the RDD belongs to another context");
     ShuffleList shuffles = {0};
     bool ok = rdd_lay_out(job->rdd, error) && check_partitions(job, error) &&
-              find_map_stages(job->rdd, &shuffles, error);
+              find_map_stages(engine, job->rdd, &shuffles, error);
     for (size_t i = 0; i < shuffles.count; i++) {
         ok = ok && stage_run(engine, (Stage){.shuffle = shuffles.items[i]}, error);
         shuffle_unref(shuffles.items[i]);

@@ -9,6 +9,7 @@
 #include "rdd/kinds.h"
 #include "record/table.h"
 #include "scheduler/engine_state.h"
+#include "scheduler/named.h"
 
 /* What a task left that must wait for those before it. */
 typedef struct Held {
@@ -29,6 +30,7 @@ typedef struct Running {
     Stage stage;
     Rdd *last;
     RddList rdds;
+    IdMap by_id;     /* the same, once a note needs it */
     RddList pending; /* those of them that are being checkpointed; it holds references */
     ShuffleList parents;
     StageReport *report;
@@ -48,6 +50,7 @@ static void running_destroy(Running *self) {
     }
     for (size_t i = 0; i < self->pending.count; i++) rdd_unref(self->pending.items[i]);
     free(self->held);
+    id_map_destroy(&self->by_id);
     arena_destroy(&self->locations);
     free(self->orders);
     buffer_destroy(&self->plan);
@@ -137,7 +140,11 @@ static bool begin_checkpoints(Running *self, Error *error) {
         if (!checkpoint_is_pending(rdd)) continue;
         if (!rdd_list_add(&self->pending, rdd, error)) return false;
         rdd_ref(rdd);
-        if (!checkpoint_begin(rdd, error)) return false;
+    }
+    for (size_t i = 0; i < self->pending.count; i++) {
+        Rdd *rdd = self->pending.items[i];
+        if (!(rdd->checkpoint->name ? named_begin(self->engine, rdd, error) : checkpoint_begin(rdd, error)))
+            return false;
     }
     return true;
 }
@@ -166,12 +173,20 @@ static bool deliver_ready(Running *self, Error *error) {
     return true;
 }
 
+static bool take_parts(Running *self, Slice notes, Slice checkpoint_notes, Error *error) {
+    for (size_t i = 0; i < self->pending.count; i++) {
+        Rdd *rdd = self->pending.items[i];
+        if (rdd->checkpoint->name && !named_record_task(rdd, notes, checkpoint_notes, error)) return false;
+    }
+    return checkpoint_take_parts(&self->pending, checkpoint_notes, error);
+}
+
 static bool task_ended(StageRun *run, size_t index, TaskOutcome *outcome, Error *error) {
     Running *self = (Running *)run;
     Shuffle *shuffle = self->stage.shuffle;
     Held *held = &self->held[index];
     held->notes = buffer_take(&outcome->notes);
-    if (!checkpoint_take_parts(&self->pending, buffer_slice(&outcome->checkpoint_notes), error) ||
+    if (!take_parts(self, buffer_slice(&held->notes), buffer_slice(&outcome->checkpoint_notes), error) ||
         !report_add_task(self->report, &outcome->report, error))
         return false;
     if (outcome->report.failed) return true;
@@ -188,15 +203,28 @@ static void task_waiting(StageRun *run, double running_progress) {
     engine_show_progress(self->engine, false);
 }
 
-static void deliver_notes(const Running *self) {
-    const Engine *engine = self->engine;
-    for (size_t task = 0; task < self->run.task_count; task++) {
-        Slice notes = buffer_slice(&self->held[task].notes);
-        for (Value note; values_next(&notes, &note);)
-            for (size_t i = 0; i < engine->listener_count; i++)
-                if (engine->listeners[i].note)
-                    engine->listeners[i].note(engine->listeners[i].data, self->report, note);
+/* The RDD, or the shuffle, whose function posted the note keeps it for its history. */
+static bool keep_notes(Running *self, Slice notes, Error *error) {
+    Shuffle *shuffle = self->stage.shuffle;
+    for (size_t i = self->by_id.count; notes.size && i < self->rdds.count; i++)
+        if (!id_map_put(&self->by_id, self->rdds.items[i]->id, self->rdds.items[i], error)) return false;
+    for (Value note; values_next(&notes, &note);) {
+        int64_t operation = field_integer(note, "operation", 0);
+        Rdd *rdd = id_map_get(&self->by_id, (uint64_t)operation);
+        if (rdd) value_set_add(&rdd->notes, note);
+        if (shuffle && shuffle->operation == operation) value_set_add(&shuffle->notes, note);
     }
+    return true;
+}
+
+static bool deliver_notes(Running *self, Error *error) {
+    bool ok = true;
+    for (size_t i = 0; i < self->run.task_count; i++) {
+        Slice notes = buffer_slice(&self->held[i].notes);
+        engine_deliver_notes(self->engine, self->report, notes);
+        ok = ok && keep_notes(self, notes, error);
+    }
+    return ok;
 }
 
 /* The plan is written straight after a walk, whose numbering it uses. */
@@ -207,7 +235,8 @@ static bool run_tasks(Running *self, Error *error) {
         !locate_tasks(self, error) || !gather_inputs(self, error))
         return false;
     bool ok = self->engine->executor->ops->run(self->engine->executor, &self->run, error);
-    deliver_notes(self);
+    Error later;
+    ok = deliver_notes(self, ok ? error : &later) && ok;
     uint64_t skipped = self->report->metrics.skipped_records;
     if (skipped)
         engine_tell(self->engine, "%s: %s: skipped %" PRIu64 " bad record%s", self->report->site,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/digest.h"
+#include "base/random.h"
 #include "record/table.h"
 
 /* The file is the magic, a u32 version, and one frame that holds one map. */
@@ -10,12 +11,8 @@ static const char MAGIC[8] = {'s', 'p', 'a', 'r', 'k', 'l', '\0', 'M'};
 enum { HEADER_SIZE = 12, PART_WORDS = 3 };
 
 bool manifest_create(Manifest *manifest, bool pairs, uint32_t part_count, Error *error) {
-    *manifest = (Manifest){.pairs = pairs, .part_count = part_count};
-    Buffer noise = {0};
-    path_append_unique(&noise, "");
-    manifest->identity = digest_of(buffer_slice(&noise));
-    manifest->parts = buffer_check(&noise, error) ? memory_new(part_count, sizeof(PartInfo), error) : NULL;
-    buffer_destroy(&noise);
+    *manifest = (Manifest){.identity = random_identity(), .pairs = pairs, .part_count = part_count};
+    manifest->parts = memory_new(part_count, sizeof(PartInfo), error);
     return manifest->parts != NULL;
 }
 
@@ -42,7 +39,7 @@ static void encode_parts(const Manifest *manifest, Buffer *list) {
     list_end(list, begun, (size_t)manifest->part_count * PART_WORDS);
 }
 
-void manifest_encode(const Manifest *manifest, Buffer *file) {
+static void encode(const Manifest *manifest, Buffer *file) {
     Buffer parts = {0}, map = {0};
     encode_parts(manifest, &parts);
     if (!parts.failed)
@@ -64,7 +61,7 @@ void manifest_encode(const Manifest *manifest, Buffer *file) {
 bool manifest_write(const Manifest *manifest, const char *folder, bool durable, Error *error) {
     Buffer path = {0}, content = {0};
     buffer_printf(&path, "%s/" MANIFEST_NAME, folder);
-    manifest_encode(manifest, &content);
+    encode(manifest, &content);
     /* The parts' names must be on disk before the manifest that vouches for them. */
     bool ok = buffer_check(&path, error) && buffer_check(&content, error) &&
               (!durable || folder_sync(folder, error)) &&
@@ -149,4 +146,25 @@ bool manifest_verify(const Manifest *manifest, const char *folder, Error *error)
     }
     buffer_destroy(&path);
     return ok;
+}
+
+uint64_t manifest_records(const Manifest *manifest) {
+    uint64_t records = 0;
+    for (uint32_t i = 0; i < manifest->part_count; i++) records += manifest->parts[i].records;
+    return records;
+}
+
+uint64_t manifest_digest(const Manifest *manifest) {
+    uint64_t digest = manifest->pairs;
+    for (uint32_t i = 0; i < manifest->part_count; i++)
+        digest = digest_chain_word(digest, manifest->parts[i].digest);
+    return digest;
+}
+
+bool manifest_has_partitioner(const Manifest *manifest) {
+    Value kind = table_field(manifest->partitioner, "kind"),
+          bounds = table_field(manifest->partitioner, "bounds");
+    if (!manifest->pairs || field_integer(manifest->partitioner, "count", 0) < 1) return false;
+    return value_is_text(kind, "hash") || (value_is_text(kind, "range") && bounds.kind == VALUE_LIST &&
+                                           table_count(bounds) < manifest->part_count);
 }

@@ -20,12 +20,16 @@ typedef struct Manifest {
 bool manifest_create(Manifest *manifest, bool pairs, uint32_t part_count, Error *error);
 void manifest_destroy(Manifest *manifest);
 
-/* Appends the content of the manifest's file. */
-void manifest_encode(const Manifest *manifest, Buffer *file);
 bool manifest_write(const Manifest *manifest, const char *folder, bool durable, Error *error);
 bool manifest_read(Manifest *manifest, const char *folder, Error *error);
 /* Checks every part in the folder. */
 bool manifest_verify(const Manifest *manifest, const char *folder, Error *error);
+
+uint64_t manifest_records(const Manifest *manifest);
+/* A digest of every record, in order. */
+uint64_t manifest_digest(const Manifest *manifest);
+/* Whether `partitioner` is one that can be used. */
+bool manifest_has_partitioner(const Manifest *manifest);
 
 static inline PartLabel manifest_label(const Manifest *manifest, uint32_t partition) {
     return (PartLabel){manifest->identity, partition, manifest->pairs};

@@ -84,3 +84,9 @@ bool read_has_changed(Value read, Buffer *why) {
     buffer_destroy(&name);
     return changed;
 }
+
+bool reads_have_changed(Slice reads, Buffer *why) {
+    for (Value read; values_next(&reads, &read);)
+        if (read_has_changed(read, why)) return true;
+    return false;
+}

@@ -21,3 +21,5 @@ void witness_unknowable(Witness *witness, const char *what);
 Value read_unknowable(Value read);
 /* Whether the file or variable differs from when it was read. If so, appends a few words that say which. */
 bool read_has_changed(Value read, Buffer *why);
+/* The same for any of the reads, one after another. */
+bool reads_have_changed(Slice reads, Buffer *why);

@@ -1,0 +1,188 @@
+-- Going on after a crash: named checkpoints from their finished partitions, and loops from their last round.
+local scripts = require("scripts")
+local t = require("harness")
+
+-- Kills its own process when the file "crash" names this moment. A rename, unlike a read, leaves no trace in
+-- the checkpoint's history.
+local CRASH = scripts.log .. [[
+local function crashAt(moment)
+  if not os.rename("crash-" .. moment, "crashed") then return end
+  while not os.rename("killed", "killed") do end
+end
+]]
+
+local function crash(folder, moment, flags)
+  folder:write("crash-" .. moment, "")
+  folder:shell(([[rm -f crashed; $sparkl %s job.lua & job=$!
+    until [ -e crashed ] || ! kill -0 $job; do sleep 0.01; done; sleep 0.15; kill -9 $job; wait]]):format(flags or ""))
+  assert(folder:count("./crashed") == 1, "the moment never came")
+  return folder:logged()
+end
+
+local ONE_WORKER = "--master 'local[1]'"
+
+t.test("finished partitions are not computed again, and accumulators come out whole", function()
+  local folder = scripts.folder({ ["job.lua"] = CRASH .. [[
+    local before, after = sc:accumulator(0), sc:accumulator(0)
+    local rdd = sc:range(1, 4, 1, 2):map(function(x) before:add(x) return x end):sortBy(function(x) return x end, true, 4)
+      :map(function(x) crashAt(x) after:add(x * 10) return log(x) end):checkpoint("numbers")
+    print(table.concat(rdd:collect(), " "), before:value(), after:value())
+  ]] })
+  t.equal(crash(folder, 3, ONE_WORKER), { "1", "2" })
+  t.contains(folder:shell("$sparkl checkpoints list"), "unfinished")
+  local output, messages = folder:run(ONE_WORKER)
+  t.contains(messages, "resuming with 2 of its 4 partitions")
+  t.equal({ output, folder:logged() }, { "1 2 3 4\t10\t100\n", { "3", "4" } })
+  t.equal({ (folder:run(ONE_WORKER)), folder:logged() }, { output, {} })
+  t.equal({ folder:count("*/.sparkl-pending-*"), folder:count("*/_JOURNAL"), folder:count("./scratch/*") }, { 0, 0, 0 })
+end)
+
+t.test("it starts over if the shuffle before it came out differently", function()
+  local folder = scripts.folder({ ["job.lua"] = CRASH .. [[
+    local function inSomeOrder() return os.rename("crashed", "crashed") and { 2, 1, 4, 3 } or { 1, 2, 3, 4 } end
+    local rdd = sc:range(1, 1, 1, 1):flatMap(inSomeOrder):repartition(4)
+      :map(function(x) crashAt(sparkl.task().partition) return x end):checkpoint("numbers")
+    print(table.concat(rdd:takeOrdered(9), " "))
+  ]] })
+  crash(folder, 2, ONE_WORKER)
+  local output, messages = folder:run(ONE_WORKER)
+  t.contains(messages, "starting over")
+  t.equal(output, "1 2 3 4\n")
+end)
+
+t.test("it starts over if a file that the finished partitions read has changed", function()
+  local folder = scripts.folder({ rate = "1", ["job.lua"] = CRASH .. [[
+    print(sc:range(1, 3, 1, 3):map(function(x) crashAt(x) return io.open("rate"):read("n") end):checkpoint("rates"):sum())
+  ]] })
+  crash(folder, 3, ONE_WORKER)
+  folder:write("rate", "10")
+  t.equal(folder:run(ONE_WORKER), "30\n")
+end)
+
+t.test("a damaged part of an interrupted run is computed again", function()
+  local folder = scripts.folder({ ["job.lua"] = CRASH .. [[
+    print(sc:range(1, 3, 1, 3):map(function(x) crashAt(x) return log(x) end):checkpoint("numbers"):sum())
+  ]] })
+  crash(folder, 3, ONE_WORKER)
+  folder:shell("truncate -s 40 .sparkl/checkpoints/numbers/*/part-00001")
+  t.equal({ (folder:run(ONE_WORKER)), folder:logged() }, { "6\n", { "2", "3" } })
+end)
+
+local KILLED = scripts.log .. [[
+local seen = sc:accumulator(0)
+local sums = sc:range(1, 6000, 1, 4):map(function(i) seen:add(1) return i % 500, i end)
+  :reduceByKey(function(a, b) return a + b end, 12)
+  :mapPartitionsWithIndex(function(index, items)
+    log(("part-%05d"):format(index - 1))
+    local kept = {}
+    for key, sum in items do
+      for _ = 1, 20000 do sum = (sum * 31 + key) % 1000003 end
+      seen:add(1)
+      kept[#kept + 1] = sum + math.random(1000)
+    end
+    return kept
+  end):checkpoint("sums")
+print(sums:fold(0, function(a, b) return a ~ b end), sums:count(), seen:value())
+]]
+
+t.test("a kill at a random moment never changes the answer or loses a finished partition", function()
+  local folder, midway = scripts.folder({ ["job.lua"] = KILLED }), 0
+  local wanted = folder:run("--jit off")
+  math.randomseed(5)
+  for _ = 1, t.long and 200 or 6 do
+    -- The moment is a number of partitions begun, and then a short while; 0 falls in the map stage.
+    local begun, pause = math.random(0, 12), math.random() * 0.02
+    folder:shell(([[rm -rf .sparkl; : > log; $sparkl --master 'local[2]' --jit off job.lua & job=$!
+      while [ $(wc -l < log) -lt %d ] && kill -0 $job; do :; done; sleep %.4f; kill -9 $job; wait]]):format(begun, pause))
+    folder:logged()
+    local finished = folder:shell("ls .sparkl/checkpoints/sums/*/ | grep ^part-")
+    t.equal(folder:run("--jit off"), wanted)
+    local computed = folder:logged()
+    for _, part in ipairs(computed) do t.equal(finished:find(part, 1, true), nil, part .. " was computed again") end
+    t.equal(#computed + select(2, finished:gsub("\n", "")), 12)
+    if #computed > 0 and #computed < 12 then midway = midway + 1 end
+  end
+  assert(midway > 0, "no kill came midway")
+  if t.long then print(("%d of 200 kills left the checkpoint partly written"):format(midway)) end
+end)
+
+local LOOP = CRASH .. [[
+local added = sc:accumulator(0)
+local steps = sc:textFile("steps.txt"):map(tonumber)
+local state, rounds = sc:iterate("loop", tonumber(arg[1] or 5), { at = sc:range(1, 3), fixed = steps, sums = {} },
+  function(state, round)
+    crashAt(round)
+    log(round)
+    local step = state.fixed:first() + tonumber(sc:textFile("extra.txt"):first())
+    local at = state.at:map(function(x) added:add(1) return x + step + math.random(1000) end)
+    state.sums[round] = at:sum()
+    return { at = at, fixed = state.fixed, sums = state.sums }, round == 7
+  end)
+print(table.concat(state.sums, " "), state.at:sum(), added:value(), rounds, state.at:isCheckpointed())
+]]
+
+local function loopFolder(job) return scripts.folder({ ["job.lua"] = job or LOOP, ["steps.txt"] = "10", ["extra.txt"] = "1" }) end
+
+t.test("a loop goes on from its last round, to the answer of an uninterrupted run", function()
+  local wanted, folder = loopFolder():run(), loopFolder()
+  t.contains(wanted, "\t15\t5\ttrue\n")
+  t.equal(crash(folder, 4, "--master 'local[2]'"), { "1", "2", "3" })
+  local output, messages = folder:run()
+  t.contains(messages, "reusing its first 3 rounds")
+  t.equal({ output, folder:logged() }, { wanted, { "4", "5" } })
+  t.equal({ (folder:run()), folder:logged() }, { wanted, {} })
+  t.equal(folder:count("*/_MANIFEST"), 3, "the record and the two RDDs of the newest round")
+  t.equal({ folder:shell("$sparkl checkpoints verify") }, { "loop: ok\n", "", 0 })
+  t.contains(folder:shell("$sparkl checkpoints list"), "round 5")
+  t.contains(folder:shell("$sparkl --master 'local[2]' job.lua 99"), "\t21\t7\ttrue\n")
+  t.equal(folder:logged(), { "6", "7" })
+  folder:shell("$sparkl checkpoints remove loop")
+  t.equal(folder:count("./.sparkl/checkpoints/*"), 0)
+end)
+
+t.test("a loop starts again when its step, first state or inputs change, or its files are damaged", function()
+  local folder = loopFolder()
+  folder:run()
+  local changes = {
+    "echo 20 > steps.txt", "echo 22 > extra.txt", "sed -i 's/x + step/x - step/' job.lua",
+    "sed -i 's/range(1, 3)/range(1, 4)/' job.lua", "rm .sparkl/checkpoints/loop/*/part-00000",
+  }
+  for _, change in ipairs(changes) do
+    folder:shell(change)
+    folder:logged()
+    local output, messages = folder:run()
+    t.contains(messages, "starting at round 1")
+    t.equal(#folder:logged(), 5, change)
+    t.equal(folder:run("--fresh"), output, change)
+  end
+end)
+
+t.test("a loop whose step has state or inputs that cannot be stored starts again", function()
+  local bodies = { "rate = rate * 2 return n + rate", "return n + (os.clock() and 7)", "return n + (math.random() and 7)" }
+  for _, body in ipairs(bodies) do
+    local job = "local rate = 1 print((sc:iterate('loop', %d, 0, function(n) " .. body .. " end)))"
+    local folder = loopFolder(job:format(2))
+    folder:run()
+    folder:write("job.lua", job:format(3))
+    local output, messages = folder:run()
+    t.contains(messages, "cannot be checked")
+    t.equal(output, body:find("rate") and "14\n" or "21\n")
+  end
+end)
+
+t.test("a long loop keeps its files, descriptors and memory flat", function()
+  local folder = loopFolder((([[
+    local function use()
+      local files = io.popen("find .sparkl scratch | wc -l; ls /proc/$PPID/fd | wc -l")
+      return { files:read("n"), files:read("n"), files:close() and collectgarbage("count") }
+    end
+    local state = sc:iterate("loop", %d, { rdd = sc:range(1, 100) }, function(state, round)
+      local rdd = state.rdd:map(function(x) return x + 1 end):repartition(2):cache():checkpoint():map(math.abs)
+      return { rdd = rdd, early = round == 5 and use() or state.early, late = round == %d and use() }
+    end)
+    print(state.rdd:min(), state.late[1] - state.early[1], state.late[2] - state.early[2], state.late[3] - state.early[3] < 100)
+  ]]):gsub("%%d", t.long and "1000" or "30")))
+  t.equal(folder:run(), (t.long and "1001" or "31") .. "\t0\t0\ttrue\n")
+end)
+
+t.finish()
