@@ -25,7 +25,7 @@ static Block *next_block(lua_State *L) {
     Error error;
     Block *block = spooled_block(handle->object, &error);
     if (!block) api_raise(L, &error);
-    return block->count ? block : NULL;
+    return block && block->count ? block : NULL;
 }
 
 static int iterate(lua_State *L) {
@@ -39,7 +39,7 @@ static int iterate(lua_State *L) {
     }
     int width = lua_toboolean(L, lua_upvalueindex(HAS_PAIRS)) ? 2 : 1;
     block->count--;
-    Value record[2];
+    Value record[2] = {0};
     for (int i = 0; i < width; i++) values_next(&block->bytes, &record[i]);
     for (int i = 0; i < width; i++) record_push(L, record[i]);
     return width;

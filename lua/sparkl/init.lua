@@ -11,6 +11,7 @@ base.modules = {
   "sparkl.partitions",
   "sparkl.partitioners",
   "sparkl.keyed",
+  "sparkl.shorthands",
   "sparkl.sorting",
   "sparkl.sampling",
   "sparkl.actions",

@@ -1,4 +1,5 @@
 /* Kinds that take partitions whole: glom, fold, coalesce and the union of co-partitioned RDDs. */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "rdd/narrow.h"
@@ -33,6 +34,7 @@ static bool glom_next(Stream *stream, Batch *batch, Error *error) {
     bool gathered = glom_gather(self->relay.input, &self->list, &spare, error);
     buffer_destroy(&spare);
     if (!gathered) return false;
+    assert(self->list.bytes);
     self->record = value_in(buffer_slice(&self->list));
     *batch = (Batch){.count = 1, .values = &self->record};
     return true;

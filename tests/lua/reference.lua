@@ -12,7 +12,7 @@ local SECTIONS = {
   { "Transforming records", "rdd" },
   { "Transforming partitions", "partitions" },
   { "Sampling", "sampling" },
-  { "Grouping and joining", "keyed" },
+  { "Grouping and joining", "keyed", "shorthands" },
   { "Sorting and ranking", "sorting" },
   { "Partitioners", "partitioners" },
   { "Actions", "actions", "show" },
