@@ -60,15 +60,10 @@ static Fold *enter(lua_State *L) {
     return fold;
 }
 
-static Value input_value(const Batch *in, size_t index) {
-    return in->values ? in->values[index]
-                      : value_integer((int64_t)((uint64_t)in->first + index * (uint64_t)in->step));
-}
-
 static void describe_input(Activity *activity, lua_State *L) {
     const Fold *fold = (const Fold *)activity;
     if (fold->position == fold->end) return;
-    record_push(L, input_value(fold->in, fold->position));
+    record_push(L, batch_value(fold->in, fold->position));
     const char *value = record_describe(L, -1);
     if (!fold->in->keys) return;
     record_push(L, fold->in->keys[fold->position]);
@@ -212,7 +207,7 @@ static inline void fold_one(lua_State *L, const Fold *fold, Value *state, Value 
 static int fold_stretch(lua_State *L) {
     Fold *fold = enter(L);
     for (; fold->position < fold->end; fold->position++)
-        fold_one(L, fold, fold->states[fold->position], input_value(fold->in, fold->position));
+        fold_one(L, fold, fold->states[fold->position], batch_value(fold->in, fold->position));
     weigh_states(L, fold->self);
     return 0;
 }

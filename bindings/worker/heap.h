@@ -20,7 +20,7 @@ typedef struct Heap {
     size_t segment_count, segment_capacity;
 } Heap;
 
-/* A lua_Alloc. */
-void *heap_allocate(void *heap, void *block, size_t size, size_t new_size);
+/* A lua_Alloc, whose `data` is the Heap. */
+void *heap_allocate(void *data, void *block, size_t size, size_t new_size);
 /* After lua_close. */
 void heap_destroy(Heap *heap);

@@ -49,10 +49,7 @@ static inline void push_passed(lua_State *L, Value value) {
 /* Pushes record `index` of the batch, and returns its width. */
 static inline int push_record(lua_State *L, const Batch *batch, size_t index) {
     if (batch->keys) push_passed(L, batch->keys[index]);
-    if (batch->values)
-        push_passed(L, batch->values[index]);
-    else
-        lua_pushinteger(L, (lua_Integer)((uint64_t)batch->first + index * (uint64_t)batch->step));
+    push_passed(L, batch_value(batch, index));
     return 1 + (batch->keys != NULL);
 }
 

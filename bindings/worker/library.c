@@ -56,7 +56,8 @@ static int draw(lua_State *L, Random *random) {
         return 1;
     }
     luaL_argcheck(L, low <= high, count, "interval is empty");
-    lua_pushinteger(L, (lua_Integer)((uint64_t)low + random_up_to(random, (uint64_t)high - (uint64_t)low)));
+    uint64_t drawn = (uint64_t)low + random_up_to(random, (uint64_t)high - (uint64_t)low);
+    lua_pushinteger(L, (lua_Integer)drawn);
     return 1;
 }
 

@@ -384,14 +384,25 @@ static void write_value(Packing *packing, int value) {
     lua_settop(packing->L, top);
 }
 
+/* Below 0 it has the interpreter's options, which must not decide whether a checkpoint is used again. */
+static bool is_arg(lua_State *L, int table) {
+    lua_pushliteral(L, "arg");
+    lua_rawget(L, GLOBAL_TABLE);
+    bool same = lua_rawequal(L, -1, table);
+    lua_pop(L, 1);
+    return same;
+}
+
 static uint32_t write_fields(Packing *packing, int table, lua_Integer items) {
     lua_State *L = packing->L;
     TableEntries *entries = &packing->packer->entries;
     table_entries_gather(entries, L, table, items);
-    size_t count = entries->count;
+    size_t count = 0;
     int key = lua_gettop(L) + 1;
     for (size_t i = 0; i < entries->count; i++) {
         const TableEntry *entry = &entries->entries[i];
+        if (entry->key.kind == VALUE_INTEGER && entry->key.integer < 0 && is_arg(L, table)) continue;
+        count++;
         value_append(&packing->packer->shape, entry->key);
         if (entry->value.kind != VALUE_NIL) {
             value_append(&packing->packer->shape, entry->value);

@@ -16,6 +16,13 @@ typedef struct Batch {
     int64_t first, step; /* with `takes_progression` and no `values`: record i is first + i * step */
 } Batch;
 
+/* A record's value, also in a progression. */
+static inline Value batch_value(const Batch *batch, size_t index) {
+    if (batch->values) return batch->values[index];
+    uint64_t nth = (uint64_t)batch->first + index * (uint64_t)batch->step;
+    return value_integer((int64_t)nth);
+}
+
 /* Where a producer gathers a batch. A zeroed one is ready; set `pairs` before the first record. */
 typedef struct BatchBuilder {
     size_t count, capacity;

@@ -38,6 +38,10 @@ t.test("a global that was not sent raises when read, and an unset one is nil", f
   secret = nil
 end)
 
+t.test("arg travels without the interpreter's options", function()
+  t.equal(inTask(function() return { arg[0], arg[-1] } end), { arg[0] })
+end)
+
 t.test("sharing, cycles and metatables survive", function()
   local shared = setmetatable({}, { __index = function(_, key) return key .. "!" end })
   shared.self, shared[shared] = shared, "key"
@@ -57,7 +61,9 @@ t.test("a long linked list travels", function()
 end)
 
 t.test("every task starts from the defined copy", function()
-  local function counts(make) return make(sc:range(1, 40, 1, 20), { n = 0, text = "a", list = {} }):distinct():count() end
+  local function counts(make)
+    return make(sc:range(1, 40, 1, 20), { n = 0, text = "a", list = {} }):distinct():count()
+  end
   t.equal(counts(function(rdd, state)
     return rdd:map(function() state.n = state.n + 1 return state.n end)
   end), 2)
@@ -99,7 +105,7 @@ t.test("a captured table is restored however a task got at it", function()
     "local function late() return bump(root.rows[1]) end local far = { { { { late } } } } "
       .. "return function() local _ = root.rows[1].n return far[1][1][1][1]() end",
     "setmetatable(root, { __index = bump }) return function() return root.missing end",
-    "local add = setmetatable({}, { __add = function(_, b) return bump(b) end }) return function() return add + root end",
+    "local a = setmetatable({}, { __add = function(_, b) return bump(b) end }) return function() return a + root end",
     "exposed = root return function() local _ = exposed.n return bump(_G['expo' .. 'sed'] or exposed) end",
   }) do
     t.equal(sc:range(1, 8, 1, 8):map(assert(load(prefix .. source))()):distinct():collect(), { 1 }, source)
@@ -200,7 +206,8 @@ t.test("a worker decodes a broadcast once", function()
   t.withContext({ master = "local[1]" }, function(single)
     local shared = single:broadcast({})
     local addresses = single:range(1, 8, 1, 8):map(function() return tostring(shared.value) end)
-    t.equal(addresses:union(addresses:repartition(2):map(function() return tostring(shared.value) end)):distinct():count(), 1)
+    local later = addresses:repartition(2):map(function() return tostring(shared.value) end)
+    t.equal(addresses:union(later):distinct():count(), 1)
   end)
 end)
 

@@ -75,7 +75,10 @@ t.test("a module sees the script's globals, and keeps what it read as it loaded"
   local sized = module("sized", [[
     local first, settings = SIZE, SETTINGS
     function ownHelper() return 7 end
-    return { get = function() return { first, SIZE, settings.n, ownHelper() } end, run = function() return sc:range(1, 2) end }]])
+    return {
+      get = function() return { first, SIZE, settings.n, ownHelper() } end,
+      run = function() return sc:range(1, 2) end,
+    }]])
   SIZE, SETTINGS.n = 2, 3
   t.equal(inTask(sized.get), { 1, 2, 3, 7 })
   t.raises(function() inTask(sized.run) end, "'sc'", "not sent")
@@ -114,7 +117,8 @@ end)
 
 t.test("a class that a module registers needs no mention", function()
   local money = module("money", [[
-    local Money = sparkl.class("Money", { __add = function(a, b) return setmetatable({ a[1] + b[1] }, getmetatable(a)) end })
+    local Money = sparkl.class("Money", {})
+    function Money.__add(a, b) return setmetatable({ a[1] + b[1] }, Money) end
     return function(n) return setmetatable({ n }, Money) end]])
   t.equal(sc:parallelize({ money(1), money(2), money(3) }, 2):reduce(function(a, b) return a + b end), { 6 })
 end)

@@ -90,7 +90,7 @@ t.test("map makes pairs when its function is written to return two", function()
     function(x) return pair(x) end,
     function(x) return helpers.pair(x) end,
     function(x) if x > 0 then return x, 1 end end,
-    function(x) for _, y in ipairs({ x }) do return pair(y) end end,
+    function(x) for _, y in ipairs({ x }) do if y then return pair(y) end end end,
     function(x)
       local function inner() return pair(x) end
       return inner()

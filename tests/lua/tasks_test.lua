@@ -172,7 +172,7 @@ t.test("a function that outgrows its worker's memory is told what to do", functi
     t.raises(function()
       small:range(1, 1):foreach(function()
         local hoard = {}
-        for i = 1, math.maxinteger do hoard[i] = { i } end
+        while true do table.insert(hoard, {}) end
       end)
     end, "--memory", "in foreach at")
     t.equal(small:range(1, 300000):map(function(i) return { tostring(i) } end):count(), 300000)
