@@ -2,75 +2,212 @@
 
 #include <stdlib.h>
 
-struct Jit {
-    JitMode mode;
+#include "compiler/states.h"
+#include "compiler/tier.h"
+#include "worker/worker.h"
+
+#define RUN_LIMIT ((size_t)1 << 20) /* records between two looks at whether the task is cancelled */
+#define MEMO_GARBAGE (32 * MIB)
+
+struct FastChain {
+    Tier tier;
+    Frame frame;
+    const BatchBuilder *out; /* the interpreter's own; with another, it is replaying records for a message */
+    Program *writer;         /* has written to its copies of captured tables */
+    size_t written_before;   /* bytes of Frame.lasting that an earlier such program had come to */
 };
 
-Jit *jit_new(JitMode mode, Error *error) {
-    Jit *jit = memory_new(1, sizeof *jit, error);
-    if (jit) jit->mode = mode;
-    return jit;
-}
-
-void jit_delete(Jit *jit) {
-    free(jit);
-}
-
 FastChain *fast_chain_open(Jit *jit, lua_State *L, LiveStep *steps, size_t count, Task *task) {
-    (void)jit, (void)L, (void)steps, (void)count, (void)task;
-    return NULL;
+    FastChain *chain = jit->mode == JIT_OFF ? NULL : calloc(1, sizeof *chain);
+    if (chain) tier_create(&chain->tier, jit, L, task, (Request){JOB_CHAIN, steps, .step_count = count});
+    return chain;
+}
+
+/* Makes Lua's tables the true ones again. */
+static void write_back(FastChain *chain) {
+    if (!chain->writer) return;
+    Error error;
+    if (!program_write_back(chain->writer) && !error_no_memory(&error))
+        worker_fail_task(worker_of(chain->tier.L), &error);
+    chain->writer = NULL;
+    tier_drop(&chain->tier);
+}
+
+static bool run_chain(FastChain *chain, const Batch *in, size_t *position, BatchBuilder *out) {
+    Frame *frame = &chain->frame;
+    bool only_counts = chain->tier.request.only_counts;
+    size_t count = size_min(in->count - *position, only_counts ? RUN_LIMIT : BATCH_RECORDS);
+    Error error;
+    if (!only_counts && !batch_builder_reserve(out, count, &error)) return true;
+    frame->in = *in;
+    frame->out = out;
+    frame->texts = &out->arena;
+    frame->position = *position;
+    frame->end = *position + count;
+    arena_reset(&frame->scratch);
+    if (chain->tier.program->writes_captures) chain->writer = chain->tier.program;
+    bool has_declined = tier_run(&chain->tier, frame);
+    *position = frame->position;
+    return has_declined;
+}
+
+/* With no output, nothing views what earlier runs made. */
+static void drop_garbage(FastChain *chain, BatchBuilder *out) {
+    arena_reset(&out->arena);
+    tier_forget_earlier(&chain->tier);
+    if (arena_used(&chain->frame.lasting) > 4 * chain->written_before + MEMO_GARBAGE) {
+        write_back(chain);
+        chain->written_before = lua_gc(chain->tier.L, LUA_GCCOUNT) * KIB;
+        chain->tier.program_count = 0;
+    }
+    if (!chain->writer) arena_destroy(&chain->frame.lasting);
 }
 
 size_t fast_chain_run(FastChain *chain, const Batch *in, size_t *position, BatchBuilder *out,
                       bool only_counts) {
-    (void)chain, (void)out, (void)only_counts;
-    return in->count - *position;
+    if (!chain) return in->count - *position;
+    Tier *tier = &chain->tier;
+    if (!chain->out) {
+        chain->out = out;
+        tier->request.only_counts = only_counts;
+        tier->request.is_progression = !in->values;
+    }
+    if (only_counts != tier->request.only_counts || !in->values != tier->request.is_progression) {
+        write_back(chain);
+        return tier_hand_over(tier, in, *position, in->count);
+    }
+    if (out != chain->out) return tier->code && tier->code->run ? run_chain(chain, in, position, out) : 1;
+    if (out->count == 0) drop_garbage(chain, out);
+    if (!tier_is_ready(tier, in, *position)) return tier_hand_over(tier, in, *position, 0);
+    size_t first = *position;
+    if (!run_chain(chain, in, position, out)) return 0;
+    write_back(chain);
+    tier_note_decline(tier, in, *position, value_nil(), *position - first);
+    return tier_hand_over(tier, in, *position, 0);
 }
 
 void fast_chain_close(FastChain *chain) {
-    (void)chain;
+    if (!chain) return;
+    write_back(chain);
+    tier_destroy(&chain->tier);
+    frame_destroy(&chain->frame);
+    free(chain);
 }
 
+struct FastCombiner {
+    States states;
+    Tier tiers[2];          /* for adding, and for merging */
+    const Value *unadopted; /* the state that was last left to the interpreter only to be handed over */
+};
+
 FastCombiner *fast_combiner_open(Jit *jit, lua_State *L, LiveStep *step, Task *task) {
-    (void)jit, (void)L, (void)step, (void)task;
-    return NULL;
+    FastCombiner *combiner = jit->mode == JIT_OFF ? NULL : calloc(1, sizeof *combiner);
+    if (!combiner) return NULL;
+    states_create(&combiner->states);
+    for (int merging = 0; merging < 2; merging++)
+        tier_create(&combiner->tiers[merging], jit, L, task,
+                    (Request){merging ? JOB_MERGE : JOB_ADD, step, .step_count = 1});
+    return combiner;
+}
+
+static size_t decline_fold(FastCombiner *combiner, Tier *tier, Value *const *states, const Batch *in,
+                           size_t position, size_t done) {
+    Value state = *states[position];
+    if (state.kind == STATE_LUA && !combiner->unadopted) {
+        size_t count = 1;
+        while (position + count < in->count && states[position + count]->kind == STATE_LUA) count++;
+        if (position + count < in->count) combiner->unadopted = states[position];
+        return tier_hand_over(tier, in, position, count);
+    }
+    if (state.kind == STATE_NATIVE)
+        state = states_export(&combiner->states, state, &combiner->states.frame.scratch);
+    tier_note_decline(tier, in, position, state.kind < VALUE_KINDS ? state : value_nil(), done);
+    return tier_hand_over(tier, in, position, 0);
 }
 
 size_t fast_combiner_run(FastCombiner *combiner, bool merging, Value *const *states, const Batch *in,
                          size_t *position) {
-    (void)combiner, (void)merging, (void)states;
-    return in->count - *position;
-}
-
-bool fast_combiner_is_active(const FastCombiner *combiner, bool merging) {
-    (void)combiner, (void)merging;
-    return false;
-}
-
-bool fast_combiner_adopt(FastCombiner *combiner, Value value, Value *state) {
-    (void)combiner, (void)value, (void)state;
-    return false;
-}
-
-bool fast_combiner_export(FastCombiner *combiner, Value state, Value *value, Arena *arena, Error *error) {
-    (void)combiner, (void)state, (void)value, (void)arena;
-    return error_set(error, ERROR_USAGE, "the state is not native");
-}
-
-size_t fast_combiner_memory(const FastCombiner *combiner) {
-    (void)combiner;
+    if (!combiner) return in->count - *position;
+    Tier *tier = &combiner->tiers[merging];
+    if (!tier->site) tier->request.is_progression = !in->values;
+    if (*position == 0 || (combiner->unadopted && combiner->unadopted->kind != STATE_LUA))
+        combiner->unadopted = NULL;
+    if (!in->values != tier->request.is_progression) return tier_hand_over(tier, in, *position, in->count);
+    if (!tier_is_ready(tier, in, *position)) return tier_hand_over(tier, in, *position, 0);
+    Frame *frame = &combiner->states.frame;
+    frame->in = *in;
+    frame->states = states;
+    frame->texts = &frame->scratch;
+    for (size_t first = *position; *position < in->count;) {
+        size_t room =
+            states_prepare(&combiner->states, tier->program->state_layout, 2 * tier->program_count + merging);
+        frame->position = *position;
+        frame->end = *position + size_min(in->count - *position, room);
+        bool has_declined = room == 0 || tier_run(tier, frame);
+        *position = frame->position;
+        if (has_declined) return decline_fold(combiner, tier, states, in, *position, *position - first);
+    }
     return 0;
 }
 
+bool fast_combiner_is_active(const FastCombiner *combiner, bool merging) {
+    const Tier *tier = combiner ? &combiner->tiers[merging] : NULL;
+    return tier && !tier->has_given_up && !tier->owed && tier->backoff < 8 && tier->code && tier->code->run &&
+           tier->records > tier->handed;
+}
+
+bool fast_combiner_adopt(FastCombiner *combiner, Value value, Value *state) {
+    return states_adopt(&combiner->states, value, state);
+}
+
+bool fast_combiner_export(FastCombiner *combiner, Value state, Value *value, Arena *arena, Error *error) {
+    *value = states_export(&combiner->states, state, arena);
+    if (value->kind != VALUE_DECLINED) return true;
+    if (combiner->states.is_broken) return error_no_memory(error);
+    return error_set(error, ERROR_FUNCTION,
+                     "the combined value cannot be stored: it is too large, or holds itself");
+}
+
+size_t fast_combiner_memory(const FastCombiner *combiner) {
+    return combiner ? states_memory(&combiner->states) : 0;
+}
+
 void fast_combiner_reset(FastCombiner *combiner) {
-    (void)combiner;
+    if (combiner) states_reset(&combiner->states);
 }
 
 void fast_combiner_close(FastCombiner *combiner) {
-    (void)combiner;
+    if (!combiner) return;
+    states_reset(&combiner->states);
+    frame_destroy(&combiner->states.frame);
+    for (int merging = 0; merging < 2; merging++) tier_destroy(&combiner->tiers[merging]);
+    free(combiner);
+}
+
+/* Translates for records of any sort. Returns whether that was all there was to say. */
+static bool explain_job(lua_State *L, const LiveStep *step, Job job, Buffer *text) {
+    LiveStep copy = *step;
+    Program *program = program_translate(L, &(Request){job, &copy, 1, .is_trial = true});
+    bool has_obstacle = !program || program->reason[0];
+    if (!program)
+        buffer_append_text(text, "interpreted: there is not enough memory to compile it");
+    else if (has_obstacle && program->can_finish)
+        buffer_printf(text, "compiles, but not where %s", program->reason);
+    else if (has_obstacle)
+        buffer_printf(text, "interpreted: %s", program->reason);
+    program_delete(program);
+    return has_obstacle;
 }
 
 void fast_explain(Jit *jit, lua_State *L, const LiveStep *step, Buffer *text) {
-    (void)jit, (void)L, (void)step;
-    buffer_append_text(text, "interpreted: no compiler is loaded");
+    bool combines = step->op == STEP_COMBINE;
+    if (jit->mode == JIT_OFF)
+        buffer_append_text(text, "interpreted: the compiler is off");
+    else if (!jit_load(jit))
+        buffer_printf(text, "interpreted: %s", jit->failure.message);
+    else if (step->op >= STEP_PARTITION && !combines)
+        buffer_append_text(text, "interpreted: it takes a whole partition");
+    else if (!explain_job(L, step, combines ? JOB_ADD : JOB_CHAIN, text) &&
+             !(combines && explain_job(L, step, JOB_MERGE, text)))
+        buffer_append_text(text, "compiles");
 }

@@ -46,12 +46,15 @@ typedef struct LayoutField {
     Expected value;
 } LayoutField;
 
+#define SEEN_KEYS_LIMIT 2048
+
 /* How the tables of one shape are laid out. */
 typedef struct Layout {
     uint32_t size; /* of a Table */
     uint32_t field_count;
     LayoutField *fields; /* in the order of their keys: integers, then strings */
     uint32_t integer_fields;
+    bool is_tuple;      /* the keys of the fields are 1, 2 and so on, and few enough to encode as a list */
     bool is_array;      /* integer keys are items, not fields */
     bool is_sparse;     /* they may be in the hash */
     bool is_dictionary; /* all other keys are in the hash, and there are no fields */
@@ -61,15 +64,16 @@ typedef struct Layout {
     bool is_lasting;    /* outlives the record, so all that it holds is in Frame.lasting */
     Expected item;      /* of the items and the hash */
     Kinds key_kinds;
-    bool has_class;
+    int metatable;    /* its anchor in the program */
     Slice class_name; /* NULL bytes if the metatable is not registered */
     Slice keys;       /* of the fields, encoded */
 
-    /* The keys of the map decoded last, and the field that each of them goes to. */
-    Slice seen_keys;
-    int16_t *seen_fields;
+    /* The keys of the map decoded last, and the field that each of them goes to, up to the last that does. */
+    bool may_nest; /* a table may hold another of this layout, so nothing is remembered */
+    size_t seen_size;
     uint32_t seen_count;
-    bool seen_all;
+    char *seen_keys;
+    int16_t *seen_fields;
 } Layout;
 
 typedef struct Entry {
@@ -108,6 +112,8 @@ typedef struct Undo {
     Value old;
 } Undo;
 
+#define GARBAGE_LIMIT (6 * MIB) /* in `texts` and `scratch`, at which compiled code ends its run */
+
 typedef struct Frame {
     Batch in;
     Value *const *states;
@@ -117,11 +123,11 @@ typedef struct Frame {
     Arena scratch; /* for tables that die with their record */
     Arena lasting;
     size_t scratch_limit, lasting_limit; /* the first is also for `texts` */
-    Undo *undo, *undo_next, *undo_end;
+    Undo *undo, *undo_next, *undo_end;   /* NULL if no table is lasting */
+    bool undo_was_full;
     const atomic_bool *cancelled;
     PatternCache *patterns;
     int64_t depth; /* of calls that are not inlined */
-    void *owner;
 } Frame;
 
 void frame_destroy(Frame *frame);
@@ -131,9 +137,18 @@ void *frame_alloc(Frame *frame, bool lasting, size_t size);
 /* Moves a string into the lasting arena; any other value stays as it is. */
 Value frame_keep(Frame *frame, Value value);
 
-void table_clear(Table *table, Layout *layout);
+/* With room for `count` entries, whose keys must differ. */
+Hash *hash_new(Arena *arena, size_t count);
+void hash_add(Hash *hash, Entry entry);
+
+static inline void table_clear(Table *table, Layout *layout) {
+    *table = (Table){.layout = layout};
+    for (size_t i = 0; i < layout->field_count + layout->keeps_origin; i++) table->fields[i] = value_nil();
+}
+
 Table *table_new(Frame *frame, Layout *layout);
 bool table_reserve(Frame *frame, Table *table, size_t capacity);
+#define CURSOR_IN_HASH ((size_t)1 << 32)
 /* These three reach the items and the hash, but not the fields. `*cursor` starts at 0. */
 Value table_lookup(const Table *table, Value key);
 bool table_assign(Frame *frame, Table *table, Value key, Value value);

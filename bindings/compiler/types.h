@@ -8,7 +8,7 @@ typedef struct Translator Translator;
 typedef struct Shape Shape;
 
 #define CALLEE_LIMIT 128
-typedef unsigned __int128 Callees; /* a set of Callee.id */
+typedef unsigned __int128 Callees __attribute__((aligned(8))); /* a set of Callee.id */
 
 /* A string, or an object in the worker's Lua state, that is known while translating. There is one for each.
  */
@@ -20,7 +20,6 @@ typedef struct Known {
     Table *copy;
     struct Callee *callee; /* of a function */
     struct Known *next;    /* among the tables with a shape */
-    bool is_trusted;       /* it is within a broadcast, which nothing writes to */
 } Known;
 
 typedef struct Type {
@@ -30,12 +29,15 @@ typedef struct Type {
     Callees callees;
 } Type;
 
+#define NO_SLOT (-1)
+#define TUPLE_LIMIT 8 /* a longer list has items rather than fields */
+
 typedef struct ShapeField {
     Value key; /* an integer or a string */
     Type type;
     bool is_used;
-    int slot;
-    uint64_t seen;           /* the latest instance that had it */
+    int slot;                /* NO_SLOT if nothing needs its value */
+    bool is_seen;            /* in the instance that is being described */
     struct ShapeField *next; /* in the order of their keys */
 } ShapeField;
 
@@ -49,12 +51,12 @@ typedef enum ShapeFlag {
     SHAPE_CHANGED = 1 << 6, /* written, or holds a table that is */
     SHAPE_DECODED = 1 << 7,
     SHAPE_CAPTURED = 1 << 8,
-    SHAPE_PLAIN = 1 << 9, /* a captured instance has no metatable */
+    SHAPE_COUNTED = 1 << 13, /* it matters that it has no other keys */
     /* These pass to all that a table holds. */
-    SHAPE_ENCODED = 1 << 10,
-    SHAPE_LASTING = 1 << 11,
-    SHAPE_CARRIED = 1 << 12,  /* an instance may outlive the round of the loop that made it */
-    SHAPE_IN_STATE = 1 << 13, /* it is held by a combiner's state */
+    SHAPE_ENCODED = 1 << 9,
+    SHAPE_LASTING = 1 << 10,
+    SHAPE_CARRIED = 1 << 11,  /* an instance may outlive the round of the loop that made it */
+    SHAPE_IN_STATE = 1 << 12, /* it is held by a combiner's state */
 } ShapeFlag;
 
 struct Shape {
@@ -67,6 +69,7 @@ struct Shape {
     Type item, key;
     Known *metatable;
     Layout *layout;
+    const Shape *visitor; /* of the latest search */
 };
 
 static inline Type type_of(Kinds kinds) {
@@ -101,16 +104,20 @@ void type_admit(Translator *t, Type *fact, Value encoded);
 void type_admit_anything(Translator *t, Type *fact);
 
 Shape *shape_new(Translator *t);
+/* Takes effect at the next shapes_catch_up. */
 void shape_merge(Translator *t, Shape *a, Shape *b);
+/* Makes this the shape of a captured table, at the next shapes_catch_up. */
+void shape_adopt(Translator *t, Shape *shape, Known *table);
 void shape_mark(Translator *t, Shape *shape, uint32_t flags);
 void shape_set_metatable(Translator *t, Shape *shape, Known *metatable);
 /* The field for a constant key; NULL if such a key goes to the items or the hash. */
 ShapeField *shape_field(Translator *t, Shape *shape, Value key);
-/* Describing one instance: begin, then shape_admit for each entry, then end. shape_admit gives the type to
+/* Describing one instance: shape_admit for each entry, then shape_end_instance. shape_admit gives the type to
  * widen with the entry's value, which is good until the shape next changes. */
-uint64_t shape_begin_instance(Translator *t);
-Type *shape_admit(Translator *t, Shape *shape, uint64_t instance, Value key);
-void shape_end_instance(Translator *t, Shape *shape, uint64_t instance);
+Type *shape_admit(Translator *t, Shape *shape, Value key);
+void shape_end_instance(Translator *t, Shape *shape);
+/* The shape of the tables in a place, which from then on may hold one. */
+Shape *type_admit_table(Translator *t, Type *fact);
 
 /* After a pass: spreads flags and numbers the slots. */
 void shapes_settle(Translator *t);

@@ -1,0 +1,161 @@
+/* Records on their way into and out of compiled code. */
+#include "compiler/translator.h"
+#include "worker/copies.h"
+
+#define MAY_ENCODED ((1 << VALUE_LIST) | (1 << VALUE_MAP) | (1 << VALUE_OBJECT))
+
+void admit_samples(Translator *t, Type *fact, SamplePart part) {
+    const Samples *samples = t->request->samples;
+    if (!samples) {
+        type_admit_anything(t, fact);
+        return;
+    }
+    const char *at = samples->bytes.bytes;
+    for (size_t i = 0; i < samples->count * SAMPLE_PARTS; i++) {
+        Value sample;
+        at = value_read(at, &sample);
+        if (i % SAMPLE_PARTS == part) type_admit(t, fact, sample);
+    }
+}
+
+Type input_type(Translator *t, SamplePart part) {
+    Type *fact = fact_here(t, FACT_TYPE, part, sizeof *fact);
+    if (t->pass == 1 || !fact->kinds) admit_samples(t, fact, part);
+    return *fact;
+}
+
+Ref record_address(Translator *t, Ref array, Ref position) {
+    return ir_offset(t->ir, array, ir_with(t->ir, IR_MUL, position, sizeof(Value)));
+}
+
+Ref frame_field(Translator *t, IrType type, size_t offset) {
+    return ir_load_as(t->ir, type, ACCESS_INVARIANT, t->unit.frame, offset);
+}
+
+Ref input_address(Translator *t, Ref position) {
+    Ir *ir = t->ir;
+    const size_t in = offsetof(Frame, in);
+    if (!t->request->is_progression)
+        return record_address(t, frame_field(t, IR_POINTER, in + offsetof(Batch, values)), position);
+    Ref ahead = ir_binary(ir, IR_MUL, position, frame_field(t, IR_INT, in + offsetof(Batch, step)));
+    Ref integer = ir_binary(ir, IR_ADD, frame_field(t, IR_INT, in + offsetof(Batch, first)), ahead);
+    return operands_spill(t, OPERANDS(t, operand_integer(t, integer)));
+}
+
+/* Decodes as a table of its shape, through the C decoder. */
+static Ref decode_table(Translator *t, Shape *shape, Ref slot, Ref head, Ref bytes) {
+    Ir *ir = t->ir;
+    Ref frame = t->unit.frame, layout = layout_parameter(t, shape);
+    if (slot) {
+        guard(t, IR_CALL_C(ir, IR_BOOL, EFFECT_ANY, table_decode_into, frame, slot, layout, head, bytes));
+        return slot;
+    }
+    Ref table = IR_CALL_C(ir, IR_POINTER, EFFECT_ANY, table_decode, frame, layout, head, bytes);
+    guard(t, ir_with(ir, IR_NE, table, 0));
+    return table;
+}
+
+Operand record_load(Translator *t, Type type, Ref pointer) {
+    Ir *ir = t->ir;
+    Type plain = type_narrow(type, MAY_SCALAR | MAY_STRING);
+    plain.constant = NULL;
+    Ref head = ir_load(ir, IR_INT, pointer, 0);
+    Operand any = {.type = type_of(MAY_SCALAR | MAY_STRING | MAY_ENCODED),
+                   .kind = ir_with(ir, IR_AND, head, UINT32_MAX)};
+    Merge merge = {0};
+    if (type.kinds & MAY_TABLE) {
+        Shape *shape = type_shape(t, type);
+        shape_mark(t, shape, SHAPE_DECODED);
+        Label is_plain = ir_if(ir, operand_is(t, any, MAY_ENCODED), plain.kinds ? HINT_NONE : HINT_LIKELY);
+        Ref bytes = ir_load(ir, IR_POINTER, pointer, offsetof(Value, bytes));
+        merge_add_one(t, &merge,
+                      table_operand(t, shape, decode_table(t, shape, table_slot(t, shape), head, bytes)));
+        ir_resume(ir, is_plain);
+    }
+    guard(t, operand_is(t, any, plain.kinds));
+    merge_add_one(t, &merge, operand_load(t, plain, pointer, 0));
+    return merge_finish_one(t, &merge);
+}
+
+void record_store(Translator *t, Ref pointer, Operand operand) {
+    Ir *ir = t->ir;
+    operand = operand_expect(t, operand, MAY_RECORD);
+    Merge done = {0};
+    Label is_plain = ir_if(ir, operand_is(t, operand, MAY_TABLE), HINT_NONE);
+    if (!ir_is_dead(ir)) {
+        Operand table = operand_narrow(t, operand, MAY_TABLE);
+        type_mark(t, table.type, SHAPE_ENCODED);
+        Ref encoded = IR_CALL_C(ir, IR_PAIR, EFFECT_ANY, table_encode, frame_texts(t), table.bits);
+        Ref head = ir_word(ir, encoded, 0);
+        guard(t, ir_with(ir, IR_NE, head, VALUE_DECLINED));
+        ir_store(ir, pointer, 0, head);
+        ir_store(ir, pointer, offsetof(Value, bytes), ir_word(ir, encoded, 1));
+        merge_add(t, &done, (Operands){0});
+    }
+    ir_resume(ir, is_plain);
+    operand_store(t, pointer, 0, operand_narrow(t, operand, ~(Kinds)MAY_TABLE));
+    merge_add(t, &done, (Operands){0});
+    merge_finish(t, &done);
+}
+
+Operands call_step(Translator *t, StepSlot slot, Operands arguments) {
+    Place outer = place_enter(t, TAG_SLOT + (int)slot);
+    lua_rawgeti(t->L, LUA_REGISTRYINDEX, t->step->slots[slot]);
+    Operands results = call(t, operand_of_top(t), arguments);
+    t->place = outer;
+    return results;
+}
+
+void expect_no_more(Translator *t, Operands results, int first) {
+    for (int i = first; i < results.count; i++)
+        if (i > first || !(results.items[i].is_spare || t->step->run->code.header.assert_message))
+            operand_expect(t, results.items[i], MAY_NIL);
+}
+
+Operand only_result(Translator *t, Operands results) {
+    expect_no_more(t, results, 1);
+    return operand_expect(t, operands_at(t, results, 0), ~(Kinds)MAY_NIL);
+}
+
+Ref records_begin(Translator *t, Loop *loop) {
+    Operand position = operand_integer(t, ir_load(t->ir, IR_INT, t->unit.frame, offsetof(Frame, position)));
+    loop_begin(t, loop, 0, &position, 1);
+    t->unit.record_loop = loop;
+    if (t->program->logs_writes)
+        ir_store(t->ir, t->unit.frame, offsetof(Frame, undo_next),
+                 frame_field(t, IR_POINTER, offsetof(Frame, undo)));
+    return position.bits;
+}
+
+static bool calls_anything(const Ir *ir) {
+    for (Ref ref = 1; ref < ir_count(ir); ref++)
+        if (ir_at(ir, ref)->op == IR_CALL && ir_at(ir, ref)->mode == EFFECT_ANY) return true;
+    return false;
+}
+
+Label records_repeat(Translator *t, Loop *loop, Ref next, Ref has_room) {
+    Ir *ir = t->ir;
+    t->program->can_finish = !ir_is_dead(ir);
+    t->changed |= t->program->logs_writes && t->guards != t->guards_in_all;
+    t->guards_in_all = t->guards;
+    Ref goes_on = ir_binary(
+        ir, IR_AND, ir_binary(ir, IR_NE, next, frame_field(t, IR_INT, offsetof(Frame, end))), has_room);
+    if (calls_anything(ir)) {
+        Ref held =
+            ir_binary(ir, IR_ADD, ir_load(ir, IR_INT, frame_texts(t), offsetof(Arena, held)),
+                      ir_load(ir, IR_INT, t->unit.frame, offsetof(Frame, scratch) + offsetof(Arena, held)));
+        goes_on = ir_binary(ir, IR_AND, goes_on, ir_with(ir, IR_BELOW, held, GARBAGE_LIMIT));
+    }
+    Label finished = ir_if(ir, goes_on, HINT_LIKELY);
+    Operand position = operand_integer(t, next);
+    loop_repeat(t, loop, &position, true);
+    return finished;
+}
+
+void records_leave(Translator *t, Ref position, bool has_declined) {
+    Ir *ir = t->ir;
+    if (has_declined && t->program->logs_writes)
+        IR_CALL_C(ir, IR_VOID, EFFECT_ANY, frame_undo, t->unit.frame);
+    ir_store(ir, t->unit.frame, offsetof(Frame, position), position);
+    ir_return(ir, ir_int(ir, has_declined));
+}

@@ -1,0 +1,64 @@
+#include "compiler/collector.h"
+
+static void *copy(Collector *collector, const void *bytes, size_t size, size_t room) {
+    void *memory = collector->failed ? NULL : arena_alloc(&collector->arena, room);
+    collector->failed = !memory;
+    return memory && size ? memcpy(memory, bytes, size) : memory;
+}
+
+/* A table that has moved has no layout, and its new address in `items`. */
+static Table *move_table(Collector *collector, Table *table) {
+    if (!table->layout) return (Table *)(void *)table->items;
+    if (table->source) return table;
+    Table *moved = copy(collector, table, table->layout->size, table->layout->size);
+    if (!moved) return NULL;
+    moved->source = (uintptr_t)collector->unscanned;
+    collector->unscanned = moved;
+    table->layout = NULL;
+    table->items = (Value *)(void *)moved;
+    return moved;
+}
+
+void collector_keep(Collector *collector, Value *value) {
+    if (value->kind == KIND_TABLE || (value->kind == KIND_FUNCTION && value->bytes))
+        value->bytes = (const char *)move_table(collector, value_table(*value));
+    else if (value->kind >= VALUE_STRING && value->kind < VALUE_KINDS)
+        value->bytes = copy(collector, value->bytes, value->size, value->size);
+}
+
+/* Tables as keys are hashed by their addresses, so the index is made again. */
+static Hash *move_hash(Collector *collector, const Hash *old) {
+    Hash *hash = collector->failed ? NULL : hash_new(&collector->arena, old->capacity);
+    collector->failed = !hash;
+    for (uint32_t i = 0; i < old->count && !collector->failed; i++) {
+        Entry entry = old->entries[i];
+        collector_keep(collector, &entry.key);
+        collector_keep(collector, &entry.value);
+        if (!collector->failed) hash_add(hash, entry);
+    }
+    return hash;
+}
+
+void collector_keep_contents(Collector *collector, Table *table) {
+    const Layout *layout = table->layout;
+    for (size_t i = 0; i < layout->field_count + layout->keeps_origin; i++)
+        collector_keep(collector, &table->fields[i]);
+    if (table->capacity)
+        table->items =
+            copy(collector, table->items, table->count * sizeof(Value), table->capacity * sizeof(Value));
+    for (uint32_t i = 0; i < table->count && !collector->failed; i++)
+        collector_keep(collector, &table->items[i]);
+    if (table->hash) table->hash = move_hash(collector, table->hash);
+}
+
+bool collector_finish(Collector *collector, Arena *old) {
+    while (collector->unscanned && !collector->failed) {
+        Table *table = collector->unscanned;
+        collector->unscanned = (Table *)(uintptr_t)table->source;
+        table->source = 0;
+        collector_keep_contents(collector, table);
+    }
+    arena_destroy(old);
+    *old = collector->arena;
+    return !collector->failed;
+}

@@ -1,0 +1,267 @@
+/* Between native tables and their encodings. */
+#include <assert.h>
+
+#include "compiler/native.h"
+#include "record/order.h"
+#include "record/table.h"
+
+#define NO_FIELD (-1)
+#define ENCODING_LIMIT (256 * MIB) /* of the arena: tables that share parts may encode to far more */
+
+static inline bool decode_value(Frame *frame, const Layout *holder, Expected expected, Value *value) {
+    if (!value_is_table(*value)) {
+        if (!(expected.kinds >> value->kind & 1)) return false;
+        if (value->kind != VALUE_STRING || !holder->is_lasting) return true;
+        *value = frame_keep(frame, *value);
+        return value->kind == VALUE_STRING;
+    }
+    if (!(expected.kinds & MAY_TABLE)) return false;
+    *value = table_value(table_decode(frame, expected.layout, *value));
+    return value->bytes != NULL;
+}
+
+static inline bool decode_field(Frame *frame, Table *table, size_t field, Value value) {
+    if (!decode_value(frame, table->layout, table->layout->fields[field].value, &value)) return false;
+    table->fields[field] = value;
+    return true;
+}
+
+static bool may_lack_the_rest(const Table *table, uint32_t first) {
+    const Layout *layout = table->layout;
+    for (uint32_t i = first; i < layout->field_count; i++)
+        if (table->fields[i].kind == VALUE_NIL && !(layout->fields[i].value.kinds & MAY_NIL)) return false;
+    return true;
+}
+
+static bool decode_items(Frame *frame, Table *table, Value list) {
+    const Layout *layout = table->layout;
+    uint32_t count = table_count(list);
+    if (count == 0) return true;
+    Value *items = frame_alloc(frame, layout->is_lasting, count * sizeof(Value));
+    if (!items || !(layout->key_kinds & MAY_INTEGER)) return false;
+    const char *at = list.bytes + 4;
+    uint32_t holes = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        Value item;
+        at = value_read(at, &item);
+        if (!decode_value(frame, layout, layout->item, &item)) return false;
+        holes += item.kind == VALUE_NIL;
+        items[i] = item;
+    }
+    table->items = items;
+    table->count = table->capacity = count;
+    table->strays = holes;
+    return true;
+}
+
+static bool decode_list(Frame *frame, Table *table, Value list) {
+    const Layout *layout = table->layout;
+    if (layout->is_array)
+        return (!layout->uses_contents || decode_items(frame, table, list)) && may_lack_the_rest(table, 0);
+    const char *at = list.bytes + 4;
+    uint32_t field = 0;
+    for (uint32_t key = 1, count = table_count(list); key <= count; key++) {
+        if (field == layout->integer_fields && !layout->is_complete) break;
+        Value item;
+        at = value_read(at, &item);
+        if (field < layout->integer_fields && layout->fields[field].key.integer == key) {
+            if (!decode_field(frame, table, field++, item)) return false;
+        } else if (layout->is_complete && item.kind != VALUE_NIL) {
+            return false;
+        }
+    }
+    return may_lack_the_rest(table, field);
+}
+
+static bool is_content_key(const Layout *layout, Value key) {
+    return layout->is_dictionary || (layout->is_array && key.kind == VALUE_INTEGER);
+}
+
+static bool table_assign_unlogged(Frame *frame, Table *table, Value key, Value value) {
+    Undo *log = frame->undo;
+    frame->undo = NULL;
+    bool done = table_assign(frame, table, key, value);
+    frame->undo = log;
+    return done;
+}
+
+static bool decode_entry(Frame *frame, Table *table, Value key, Value value) {
+    const Layout *layout = table->layout;
+    if (!layout->uses_contents) return true;
+    if (value_is_table(key) || !(layout->key_kinds >> key.kind & 1)) return false;
+    if (key.kind == VALUE_INTEGER && !layout->is_sparse) return false;
+    return decode_value(frame, layout, layout->item, &value) &&
+           table_assign_unlogged(frame, table, key, value);
+}
+
+/* Both lists of keys are in order, so `*field` only moves on. */
+static bool seek_field(const Layout *layout, Value key, uint32_t *field) {
+    for (; *field < layout->field_count; ++*field) {
+        int order = value_compare(layout->fields[*field].key, key);
+        if (order >= 0) return order == 0;
+    }
+    return false;
+}
+
+static bool decode_new_map(Frame *frame, Table *table, Value map) {
+    Layout *layout = table->layout;
+    Slice keys = map_keys(map);
+    bool is_memorable = keys.size <= SEEN_KEYS_LIMIT && !layout->may_nest;
+    layout->seen_size = SIZE_MAX;
+    layout->seen_count = 0;
+    TableCursor cursor = table_cursor(map);
+    Value key, value;
+    for (uint32_t field = 0; table_next(&cursor, &key, &value);) {
+        bool is_field = seek_field(layout, key, &field);
+        if (is_memorable) layout->seen_fields[cursor.index - 1] = (int16_t)(is_field ? (int)field : NO_FIELD);
+        if (is_field) {
+            layout->seen_count = cursor.index;
+            if (!decode_field(frame, table, field, value)) return false;
+        } else if (is_content_key(layout, key)) {
+            is_memorable &= !layout->uses_contents;
+            if (!decode_entry(frame, table, key, value)) return false;
+        } else if (layout->is_complete) {
+            return false;
+        }
+    }
+    if (!may_lack_the_rest(table, 0)) return false;
+    if (is_memorable) {
+        memcpy(layout->seen_keys, keys.bytes, keys.size);
+        layout->seen_size = keys.size;
+    }
+    return true;
+}
+
+static bool decode_map(Frame *frame, Table *table, Value map) {
+    Layout *layout = table->layout;
+    Slice keys = map_keys(map);
+    if (!slice_equal(keys, (Slice){layout->seen_keys, layout->seen_size}))
+        return decode_new_map(frame, table, map);
+    const char *at = keys.bytes + keys.size;
+    for (uint32_t i = 0; i < layout->seen_count; i++) {
+        Value value;
+        at = value_read(at, &value);
+        int field = layout->seen_fields[i];
+        if (field != NO_FIELD && !decode_field(frame, table, (size_t)field, value)) return false;
+    }
+    return true;
+}
+
+bool table_decode_into(Frame *frame, Table *table, Layout *layout, Value encoded) {
+    table_clear(table, layout);
+    if (layout->keeps_origin) table->fields[layout->field_count] = encoded;
+    if (encoded.kind == VALUE_OBJECT) {
+        if (!layout->class_name.bytes || !slice_equal(value_slice(object_class(encoded)), layout->class_name))
+            return false;
+        table->has_metatable = true;
+        encoded = value_unwrapped(encoded);
+    }
+    return encoded.kind == VALUE_LIST ? decode_list(frame, table, encoded)
+                                      : decode_map(frame, table, encoded);
+}
+
+Table *table_decode(Frame *frame, Layout *layout, Value encoded) {
+    Table *table = frame_alloc(frame, layout->is_lasting, layout->size);
+    return table && table_decode_into(frame, table, layout, encoded) ? table : NULL;
+}
+
+static Value encode(Arena *arena, const Table *table, int depth);
+
+/* The values with their tables encoded: the same array if there are none. */
+static const Value *flatten(Arena *arena, const Value *values, size_t count, int depth) {
+    size_t first = 0;
+    while (first < count && values[first].kind <= VALUE_STRING) first++;
+    if (first == count) return values;
+    Value *flat = (Value *)(void *)arena_copy(arena, values, count * sizeof(Value));
+    for (size_t i = first; flat && i < count; i++) {
+        if (flat[i].kind == KIND_TABLE) flat[i] = encode(arena, value_table(flat[i]), depth + 1);
+        if (flat[i].kind >= VALUE_KINDS) return NULL;
+    }
+    return flat;
+}
+
+static Value encode_list(Arena *arena, const Value *items, size_t count, int depth) {
+    const Value *flat = flatten(arena, items, count, depth);
+    Value list;
+    return (flat || count == 0) && list_make(arena, flat, count, &list) ? list : value_declined();
+}
+
+/* Of a table with named fields alone, all of them present. */
+static Value encode_record(Arena *arena, const Table *table, int depth) {
+    const Layout *layout = table->layout;
+    const Value *flat = flatten(arena, table->fields, layout->field_count, depth);
+    if (!flat) return value_declined();
+    size_t size = 8 + layout->keys.size;
+    for (uint32_t i = 0; i < layout->field_count; i++) size += value_encoded_size(flat[i]);
+    char *body = size <= VALUE_SIZE_LIMIT ? arena_alloc(arena, size) : NULL;
+    if (!body) return value_declined();
+    store_u32(body, layout->field_count);
+    store_u32(body + 4, (uint32_t)layout->keys.size);
+    memcpy(body + 8, layout->keys.bytes, layout->keys.size);
+    char *end = body + 8 + layout->keys.size;
+    for (uint32_t i = 0; i < layout->field_count; i++) end = value_write(end, flat[i]);
+    return (Value){.kind = VALUE_MAP, .size = (uint32_t)size, .bytes = body};
+}
+
+static Value encode_entries(Arena *arena, const Table *table, int depth) {
+    const Layout *layout = table->layout;
+    size_t count = 0,
+           most = layout->field_count + (size_t)table->count + (table->hash ? table->hash->count : 0);
+    Value *entries = arena_alloc(arena, most * sizeof(Field));
+    if (!entries) return value_declined();
+    for (uint32_t i = 0; i < layout->field_count; i++) {
+        entries[count++] = layout->fields[i].key;
+        entries[count++] = table->fields[i];
+    }
+    Entry entry;
+    for (size_t cursor = 0; table_advance(table, &cursor, &entry);) {
+        if (entry.key.kind > VALUE_STRING) return value_declined();
+        entries[count++] = entry.key;
+        entries[count++] = entry.value;
+    }
+    const Value *flat = flatten(arena, entries, count, depth);
+    if (!flat) return value_declined();
+    Buffer bytes = {0};
+    table_append(&bytes, (Field *)(uintptr_t)flat, count / 2);
+    Value encoded = bytes.failed ? value_declined() : value_in(buffer_slice(&bytes));
+    if (bytes.failed || !value_keep(&encoded, arena)) encoded = value_declined();
+    buffer_destroy(&bytes);
+    return encoded;
+}
+
+static Value encode_plain(Arena *arena, const Table *table, int depth) {
+    const Layout *layout = table->layout;
+    uint32_t present = 0;
+    for (uint32_t i = 0; i < layout->field_count; i++) present += table->fields[i].kind != VALUE_NIL;
+    if (table->hash || table->strays) return encode_entries(arena, table, depth);
+    if (present == 0) return encode_list(arena, table->items, table->count, depth);
+    if (layout->is_tuple) return encode_list(arena, table->fields, layout->field_count, depth);
+    if (present == layout->field_count && layout->integer_fields == 0 && table->count == 0)
+        return encode_record(arena, table, depth);
+    return encode_entries(arena, table, depth);
+}
+
+static Value encode_object(Arena *arena, Slice class_name, Value plain) {
+    if (!class_name.bytes || plain.kind == VALUE_DECLINED) return value_declined();
+    Value name = value_string(class_name.bytes, class_name.size);
+    size_t size = value_encoded_size(name) + value_encoded_size(plain);
+    char *body = size <= VALUE_SIZE_LIMIT ? arena_alloc(arena, size) : NULL;
+    if (!body) return value_declined();
+    value_write(value_write(body, name), plain);
+    return (Value){.kind = VALUE_OBJECT, .size = (uint32_t)size, .bytes = body};
+}
+
+/* Stops well short of VALUE_DEPTH_LIMIT, so that the interpreter decides what is too deep. */
+static Value encode(Arena *arena, const Table *table, int depth) {
+    const Layout *layout = table->layout;
+    if (layout->keeps_origin && table->fields[layout->field_count].kind != VALUE_NIL)
+        return table->fields[layout->field_count];
+    if (depth > VALUE_DEPTH_LIMIT / 2 || (depth > 0 && arena->held > ENCODING_LIMIT)) return value_declined();
+    assert(layout->is_complete || layout->keeps_origin);
+    Value plain = encode_plain(arena, table, depth);
+    return table->has_metatable ? encode_object(arena, layout->class_name, plain) : plain;
+}
+
+Value table_encode(Arena *arena, const Table *table) {
+    return encode(arena, table, 0);
+}

@@ -1,0 +1,15 @@
+/* The sorts of record that a stage has been seen to get. The translator takes its input types from these. */
+#pragma once
+
+#include "record/codec.h"
+
+/* The encodings of a key, a value and a state for each sample, cut down to what tells their types. Any of the
+ * three may be nil. A zeroed one is empty. */
+typedef struct Samples {
+    Buffer bytes;
+    size_t count;
+} Samples;
+
+bool samples_are_full(const Samples *samples);
+/* Returns whether the record is of a new sort, and there was room for it. */
+bool samples_add(Samples *samples, Value key, Value value, Value state);

@@ -1,0 +1,415 @@
+/* Making, reading and writing tables, first raw and then with metamethods. */
+#include <assert.h>
+
+#include "compiler/translator.h"
+
+#define STACK_ITEMS 16
+#define INDEX_CHAIN_LIMIT 16
+
+Ref layout_parameter(Translator *t, Shape *shape) {
+    return parameter(t, IR_POINTER, (uintptr_t)shape_layout(t, shape));
+}
+
+Operand table_operand(Translator *t, Shape *shape, Ref address) {
+    return (Operand){
+        .type = {.kinds = MAY_TABLE, .shape = shape}, .kind = ir_int(t->ir, KIND_TABLE), .bits = address};
+}
+
+Ref table_slot(Translator *t, Shape *shape) {
+    /* A combiner copies its new state's own table to a place that lasts. */
+    bool is_state = t->state_shape && shape_find(shape) == shape_find(t->state_shape);
+    if (!t->unit.record_loop || (shape_is(shape, SHAPE_LASTING) && !is_state)) return 0;
+    if (t->unit.loop != t->unit.record_loop && shape_is(shape, SHAPE_CARRIED)) return 0;
+    return ir_slot(t->ir, shape_size(shape));
+}
+
+static Ref expect_pointer(Translator *t, Ref pointer) {
+    guard(t, ir_with(t->ir, IR_NE, pointer, 0));
+    return pointer;
+}
+
+void table_initialise(Translator *t, Shape *shape, Ref table) {
+    Ir *ir = t->ir;
+    Ref zero = ir_int(ir, 0);
+    for (size_t offset = 0; offset < shape_size(shape); offset += 8)
+        if (offset < sizeof(Table) || offset % sizeof(Value) == 0)
+            ir_store(ir, table, offset,
+                     offset == offsetof(Table, layout) ? layout_parameter(t, shape) : zero);
+}
+
+static Ref allocate(Translator *t, Shape *shape) {
+    Ir *ir = t->ir;
+    Ref table = table_slot(t, shape);
+    if (!table)
+        return expect_pointer(
+            t, IR_CALL_C(ir, IR_POINTER, EFFECT_ANY, table_new, t->unit.frame, layout_parameter(t, shape)));
+    table_initialise(t, shape, table);
+    if (shape_is(shape, SHAPE_ARRAY) && !shape_is(shape, SHAPE_LASTING)) {
+        ir_store(ir, table, offsetof(Table, items), ir_slot(ir, STACK_ITEMS * sizeof(Value)));
+        ir_store_as(ir, ACCESS_U32, table, offsetof(Table, capacity), ir_int(ir, STACK_ITEMS));
+    }
+    return table;
+}
+
+Operand table_begin(Translator *t, int tag, const Value *keys, int key_count) {
+    if (ir_is_dead(t->ir)) return operand_nil(t);
+    Shape **shape = fact_here(t, FACT_TABLE, tag << 9 | key_count, sizeof(Shape *));
+    if (!*shape) {
+        *shape = shape_new(t);
+        for (int i = 0; i < key_count; i++) shape_field(t, *shape, keys[i]);
+        shape_mark(t, *shape, SHAPE_POPULATED);
+    }
+    Operand table = table_operand(t, *shape, allocate(t, *shape));
+    table.born = t->unit.loop->serial;
+    return table;
+}
+
+Operand tuple_of(Translator *t, int tag, Operands items) {
+    Value *keys = pass_alloc(t, (size_t)items.count * sizeof *keys);
+    for (int i = 0; i < items.count; i++) keys[i] = value_integer(i + 1);
+    Operand table = table_begin(t, tag, keys, items.count);
+    for (int i = 0; i < items.count; i++) raw_set(t, table, operand_literal(t, keys[i]), items.items[i]);
+    return table;
+}
+
+Operand table_of(Translator *t, int tag, Operands items) {
+    if (items.count <= TUPLE_LIMIT) return tuple_of(t, tag, items);
+    Operand list = list_new(t, tag);
+    raw_set_list(t, list, 1, items);
+    return list;
+}
+
+Operand list_new(Translator *t, int tag) {
+    Operand list = table_begin(t, tag, NULL, 0);
+    if (!ir_is_dead(t->ir)) shape_mark(t, list.type.shape, SHAPE_ARRAY | SHAPE_USES_CONTENTS);
+    return list;
+}
+
+static bool constant_key(Translator *t, Operand key, Value *constant) {
+    Slice text;
+    *constant = value_integer(0);
+    if (!operand_text(key, &text)) return operand_constant(t, key, &constant->integer);
+    *constant = value_string(text.bytes, text.size);
+    return true;
+}
+
+static ShapeField *used_field(Translator *t, Shape *shape, Operand key) {
+    Value constant;
+    ShapeField *field = constant_key(t, key, &constant) ? shape_field(t, shape, constant) : NULL;
+    if (field) translator_learn(t, &field->is_used);
+    return field;
+}
+
+static size_t field_offset(const ShapeField *field) {
+    return offsetof(Table, fields) + (size_t)field->slot * sizeof(Value);
+}
+
+/* Readies a shape for a key that is not a field's. A table as a key needs its address. */
+static Shape *admit_key(Translator *t, Shape *shape, Operand key) {
+    if (operand_may(key, MAY_TABLE)) type_shape(t, key.type);
+    bool is_position = operand_must(key, MAY_INTEGER | MAY_NIL);
+    shape_mark(t, shape, SHAPE_USES_CONTENTS | (is_position ? SHAPE_ARRAY : SHAPE_DICTIONARY));
+    return shape_find(shape);
+}
+
+static Ref item_count(Translator *t, Operand table) {
+    return ir_load_as(t->ir, IR_INT, ACCESS_U32, table.bits, offsetof(Table, count));
+}
+
+static Ref item_address(Translator *t, Operand table, Ref index) {
+    return record_address(t, ir_load(t->ir, IR_POINTER, table.bits, offsetof(Table, items)), index);
+}
+
+/* The position from 0 of an integer key. No table has that of any other key. */
+static Ref index_of(Translator *t, Operand key) {
+    Ir *ir = t->ir;
+    if (!operand_may(key, MAY_INTEGER)) return ir_int(ir, -1);
+    Ref index = ir_with(ir, IR_SUB, operand_narrow(t, key, MAY_INTEGER).bits, 1);
+    return ir_select(ir, operand_is(t, key, MAY_INTEGER), index, ir_int(ir, -1));
+}
+
+static Operand get_content(Translator *t, Shape *shape, Operand table, Operand key) {
+    Ir *ir = t->ir;
+    shape = admit_key(t, shape, key);
+    Type item = shape->item;
+    if (operand_must((Operand){.type = item}, MAY_NIL)) return operand_nil(t);
+    Merge merge = {0};
+    if (operand_may(key, MAY_INTEGER) && (shape->key.kinds & MAY_INTEGER)) {
+        Ref index = index_of(t, key);
+        Label elsewhere = ir_if(ir, ir_binary(ir, IR_BELOW, index, item_count(t, table)), HINT_LIKELY);
+        merge_add_one(t, &merge, operand_load(t, item, item_address(t, table, index), 0));
+        ir_resume(ir, elsewhere);
+    }
+    Operand found = operand_nil(t);
+    if (shape_is(shape, SHAPE_SPARSE) || !operand_must(key, MAY_INTEGER | MAY_NIL)) {
+        Ref pair = IR_CALL_C(ir, IR_PAIR, EFFECT_READS, table_lookup, table.bits, operand_head(t, key),
+                             operand_payload(t, key));
+        item.kinds |= MAY_NIL;
+        found = operand_of_words(t, item, ir_word(ir, pair, 0), ir_word(ir, pair, 1));
+    }
+    merge_add_one(t, &merge, found);
+    return merge_finish_one(t, &merge);
+}
+
+static bool is_unchanging(const Known *table) {
+    return table && !(table->shape && shape_is(table->shape, SHAPE_WRITTEN));
+}
+
+Operand raw_get(Translator *t, Operand table, Operand key) {
+    if (ir_is_dead(t->ir)) return operand_nil(t);
+    Value constant;
+    if (is_unchanging(table.type.constant) && constant_key(t, key, &constant))
+        return known_field(t, table.type.constant, constant);
+    Shape *shape = type_shape(t, table.type);
+    const ShapeField *field = used_field(t, shape, key);
+    if (!field) return get_content(t, shape, table, key);
+    /* Until it has a slot, this is not the last pass. */
+    return operand_load(t, field->type, table.bits, field->slot == NO_SLOT ? 0 : field_offset(field));
+}
+
+Operand operand_kept(Translator *t, Operand operand) {
+    if (!operand_may(operand, MAY_STRING) || operand.type.constant) return operand;
+    Ref pair = IR_CALL_C(t->ir, IR_PAIR, EFFECT_ANY, frame_keep, t->unit.frame, operand_head(t, operand),
+                         operand_payload(t, operand));
+    return operand_of_value(t, operand.type, pair);
+}
+
+static Operand prepare_write(Translator *t, Shape *shape, Operand table, Operand value) {
+    if (!table.born) shape_mark(t, shape, SHAPE_WRITTEN);
+    if (table.born != t->unit.loop->serial) type_mark(t, value.type, SHAPE_CARRIED);
+    return shape_is(shape, SHAPE_LASTING) ? operand_kept(t, value) : value;
+}
+
+Operand prepare_item(Translator *t, Operand table, Operand value) {
+    if (ir_is_dead(t->ir)) return value;
+    Shape *shape = type_shape(t, table.type);
+    shape_mark(t, shape, SHAPE_ARRAY | SHAPE_USES_CONTENTS);
+    type_widen(t, &shape->item, value.type);
+    type_widen(t, &shape->key, type_of(MAY_INTEGER));
+    return prepare_write(t, shape, table, value);
+}
+
+static void store_logged(Translator *t, Operand table, Ref pointer, size_t offset, Operand value) {
+    if (!table.born && shape_is(type_shape(t, table.type), SHAPE_LASTING)) log_write(t, pointer, offset);
+    operand_store(t, pointer, offset, value);
+}
+
+/* Stores a value that is not nil over an item that is not, or after the last one, if that is simple. */
+static void try_to_set_item(Translator *t, Operand table, Ref index, Operand value, Merge *done) {
+    Ir *ir = t->ir;
+    Shape *shape = type_shape(t, table.type);
+    Ref count = item_count(t, table), is_simple = operand_is(t, value, ~(Kinds)MAY_NIL);
+    Ref is_dense =
+        ir_with(ir, IR_EQ, ir_load_as(ir, IR_INT, ACCESS_U32, table.bits, offsetof(Table, strays)), 0);
+    if (shape->item.kinds & MAY_NIL) is_simple = ir_binary(ir, IR_AND, is_simple, is_dense);
+    Label beyond =
+        ir_if(ir, ir_binary(ir, IR_AND, is_simple, ir_binary(ir, IR_BELOW, index, count)), HINT_NONE);
+    store_logged(t, table, item_address(t, table, index), 0, value);
+    merge_add(t, done, (Operands){0});
+    ir_resume(ir, beyond);
+    if (shape_is(shape, SHAPE_LASTING)) return;
+    Ref capacity = ir_load_as(ir, IR_INT, ACCESS_U32, table.bits, offsetof(Table, capacity));
+    Ref fits =
+        ir_binary(ir, IR_AND, ir_binary(ir, IR_EQ, index, count), ir_binary(ir, IR_BELOW, count, capacity));
+    Label hard =
+        ir_if(ir, ir_binary(ir, IR_AND, ir_binary(ir, IR_AND, is_simple, is_dense), fits), HINT_LIKELY);
+    operand_store(t, item_address(t, table, index), 0, value);
+    ir_store_as(ir, ACCESS_U32, table.bits, offsetof(Table, count), ir_with(ir, IR_ADD, count, 1));
+    merge_add(t, done, (Operands){0});
+    ir_resume(ir, hard);
+}
+
+static void assign_content(Translator *t, Operand table, Operand key, Operand value) {
+    Merge done = {0};
+    if (operand_may(key, MAY_INTEGER)) try_to_set_item(t, table, index_of(t, key), value, &done);
+    guard(t,
+          IR_CALL_C(t->ir, IR_BOOL, EFFECT_ANY, table_assign, t->unit.frame, table.bits, operand_head(t, key),
+                    operand_payload(t, key), operand_head(t, value), operand_payload(t, value)));
+    merge_add(t, &done, (Operands){0});
+    merge_finish(t, &done);
+}
+
+void raw_set(Translator *t, Operand table, Operand key, Operand value) {
+    key = operand_expect(t, key, ~(Kinds)MAY_NIL);
+    if (ir_is_dead(t->ir)) return;
+    Shape *shape = type_shape(t, table.type);
+    ShapeField *field = used_field(t, shape, key);
+    value = prepare_write(t, shape, table, value);
+    if (field) {
+        type_widen(t, &field->type, value.type);
+        if (field->slot != NO_SLOT) store_logged(t, table, table.bits, field_offset(field), value);
+        return;
+    }
+    shape = admit_key(t, shape, key);
+    if (table.born != t->unit.loop->serial) type_mark(t, key.type, SHAPE_CARRIED);
+    if (operand_may(key, MAY_NUMBER)) shape_mark(t, shape, SHAPE_SPARSE);
+    type_widen(t, &shape->key,
+               type_join(t, key.type, type_of(operand_may(key, MAY_FLOAT) ? MAY_INTEGER : 0)));
+    type_widen(t, &shape->item, value.type);
+    assign_content(t, table, key, value);
+}
+
+static bool assign_many(Frame *frame, Table *table, int64_t first, const Value *values, int64_t count) {
+    if (!table_reserve(frame, table, (size_t)(first - 1 + count))) return false;
+    for (int64_t i = 0; i < count; i++)
+        if (!table_assign(frame, table, value_integer(first + i), values[i])) return false;
+    return true;
+}
+
+void raw_set_list(Translator *t, Operand table, int64_t first, Operands items) {
+    Ir *ir = t->ir;
+    if (ir_is_dead(ir)) return;
+    Shape *shape = type_shape(t, table.type);
+    if (first - 1 + items.count <= TUPLE_LIMIT && !shape_is(shape, SHAPE_ARRAY)) {
+        for (int i = 0; i < items.count; i++)
+            raw_set(t, table, operand_literal(t, value_integer(first + i)), items.items[i]);
+        return;
+    }
+    Operands stored = operands_new(t, items.count);
+    for (int i = 0; i < items.count; i++) {
+        if (operand_may(items.items[i], MAY_NIL)) shape_mark(t, shape, SHAPE_SPARSE);
+        stored.items[i] = prepare_item(t, table, items.items[i]);
+    }
+    guard(t, IR_CALL_C(ir, IR_BOOL, EFFECT_ANY, assign_many, t->unit.frame, table.bits, ir_int(ir, first),
+                       operands_spill(t, stored), items.actual ? items.actual : ir_int(ir, items.count)));
+}
+
+Ref raw_length(Translator *t, Operand table) {
+    Ir *ir = t->ir;
+    if (ir_is_dead(ir)) return ir_int(ir, 0);
+    Shape *shape = type_shape(t, table.type);
+    shape_mark(t, shape, SHAPE_ARRAY | SHAPE_USES_CONTENTS);
+    if (shape_is(shape, SHAPE_SPARSE) || (shape->item.kinds & MAY_NIL))
+        guard(t,
+              ir_with(ir, IR_EQ, ir_load_as(ir, IR_INT, ACCESS_U32, table.bits, offsetof(Table, strays)), 0));
+    return item_count(t, table);
+}
+
+Operand expect_list(Translator *t, Operand list) {
+    list = operand_expect(t, list, MAY_TABLE);
+    if (has_metamethod(t, list, "__len") || has_metamethod(t, list, "__newindex"))
+        refuse(t, "uses a table with __len or __newindex as a list");
+    return list;
+}
+
+Ref list_items(Translator *t, Operand list, Ref *count) {
+    list = expect_list(t, list);
+    *count = raw_length(t, list);
+    return ir_load(t->ir, IR_POINTER, list.bits, offsetof(Table, items));
+}
+
+Type list_item_type(Translator *t, Operand list) {
+    if (ir_is_dead(t->ir)) return type_of(0);
+    return type_narrow(type_shape(t, list.type)->item, ~(Kinds)MAY_NIL);
+}
+
+void list_append(Translator *t, Operand list, Operand value) {
+    Ref key = ir_with(t->ir, IR_ADD, raw_length(t, list), 1);
+    value = prepare_item(t, list, value);
+    if (!ir_is_dead(t->ir)) assign_content(t, list, operand_integer(t, key), value);
+}
+
+Label raw_next(Translator *t, Operand table, Ref *cursor, Operands *results) {
+    Ir *ir = t->ir;
+    *results = (Operands){0};
+    if (ir_is_dead(ir)) return 0;
+    Shape *shape = type_shape(t, table.type);
+    shape_mark(t, shape, SHAPE_DICTIONARY | SHAPE_USES_CONTENTS);
+    Ref place = ir_slot(ir, sizeof(size_t)), entry = ir_slot(ir, sizeof(Entry));
+    ir_store(ir, place, 0, *cursor);
+    Label done =
+        ir_if(ir, IR_CALL_C(ir, IR_BOOL, EFFECT_ANY, table_advance, table.bits, place, entry), HINT_NONE);
+    *cursor = ir_load(ir, IR_INT, place, 0);
+    Operand key = operand_load(t, shape->key, entry, offsetof(Entry, key));
+    *results = OPERANDS(t, key, operand_load(t, list_item_type(t, table), entry, offsetof(Entry, value)));
+    return done;
+}
+
+Known *metatable_of(Translator *t, Operand table) {
+    if (ir_is_dead(t->ir) || !operand_may(table, MAY_TABLE)) return NULL;
+    Known *metatable = is_unchanging(table.type.constant) ? known_metatable(t, table.type.constant)
+                                                          : type_shape(t, table.type)->metatable;
+    if (metatable && !is_unchanging(metatable)) t->impossible = "it writes to a metatable";
+    return metatable;
+}
+
+bool has_metamethod(Translator *t, Operand table, const char *event) {
+    Known *metatable = metatable_of(t, table);
+    return metatable && known_has_field(t, metatable, event);
+}
+
+Ref has_metatable(Translator *t, Operand table) {
+    Ir *ir = t->ir;
+    if (!metatable_of(t, table) || is_unchanging(table.type.constant))
+        return ir_bool(ir, metatable_of(t, table));
+    return ir_with(ir, IR_NE, ir_load_as(ir, IR_INT, ACCESS_U32, table.bits, offsetof(Table, has_metatable)),
+                   0);
+}
+
+bool metamethod(Translator *t, Operand table, const char *event, Operand *function) {
+    if (!has_metamethod(t, table, event)) return false;
+    Known *metatable = metatable_of(t, table);
+    guard(t, has_metatable(t, operand_expect(t, table, MAY_TABLE)));
+    *function = known_field(t, metatable, value_text(event));
+    return true;
+}
+
+static Operand get_inherited(Translator *t, Operand table, Operand key, int depth) {
+    Operand value = raw_get(t, table, key), handler;
+    if (!operand_may(value, MAY_NIL) || !has_metamethod(t, table, "__index")) return value;
+    Merge merge = {0};
+    Label absent = ir_if(t->ir, operand_is(t, value, ~(Kinds)MAY_NIL), HINT_NONE);
+    merge_add_one(t, &merge, operand_narrow(t, value, ~(Kinds)MAY_NIL));
+    ir_resume(t->ir, absent);
+    if (depth == INDEX_CHAIN_LIMIT) decline(t);
+    if (metamethod(t, table, "__index", &handler)) {
+        if (operand_must(handler, MAY_TABLE))
+            value = get_inherited(t, handler, key, depth + 1);
+        else
+            value =
+                operands_at(t, call(t, operand_expect(t, handler, MAY_FUNCTION), OPERANDS(t, table, key)), 0);
+    }
+    merge_add_one(t, &merge, value);
+    return merge_finish_one(t, &merge);
+}
+
+static Operand get_from_string(Translator *t, Operand key) {
+    Known *metatable = ir_is_dead(t->ir) ? NULL : known_string_metatable(t);
+    Operand methods = metatable ? known_field(t, metatable, value_text("__index")) : operand_nil(t);
+    return get_inherited(t, operand_expect(t, methods, MAY_TABLE), key, 0);
+}
+
+static Operand get_from_userdata(Translator *t, Operand object, Operand key) {
+    Slice name;
+    if (operand_text(key, &name) && slice_equal(name, slice_of("add")) && accumulator_cell(t, object))
+        return intrinsic_value(t, &accumulator_add_intrinsic);
+    refuse(t, "uses a userdata, such as an accumulator with a merge function");
+    return operand_nil(t);
+}
+
+Operand index_get(Translator *t, Operand object, Operand key) {
+    if (object.type.kinds == MAY_OPAQUE) return get_from_userdata(t, object, key);
+    object = operand_expect(t, object, MAY_STRING | MAY_TABLE);
+    Merge merge = {0};
+    Label is_string = ir_if(t->ir, operand_is(t, object, MAY_TABLE), HINT_NONE);
+    merge_add_one(t, &merge, get_inherited(t, operand_narrow(t, object, MAY_TABLE), key, 0));
+    ir_resume(t->ir, is_string);
+    Slice name;
+    if (!operand_text(key, &name)) decline(t);
+    merge_add_one(t, &merge, get_from_string(t, key));
+    return merge_finish_one(t, &merge);
+}
+
+void index_set(Translator *t, Operand object, Operand key, Operand value) {
+    object = operand_expect(t, object, MAY_TABLE);
+    if (has_metamethod(t, object, "__newindex")) refuse(t, "writes to a table with __newindex");
+    raw_set(t, object, key, value);
+}
+
+Operand index_get_at(Translator *t, Operand object, int64_t key) {
+    return index_get(t, object, operand_literal(t, value_integer(key)));
+}
+
+void index_set_at(Translator *t, Operand object, int64_t key, Operand value) {
+    index_set(t, object, operand_literal(t, value_integer(key)), value);
+}

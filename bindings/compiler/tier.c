@@ -1,0 +1,256 @@
+#include "compiler/tier.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "record/order.h"
+
+#define SAMPLED_RECORDS 256
+#define TIMED_RECORDS 128
+#define TRANSLATION_LIMIT 12 /* in one task */
+#define SCRATCH_LIMIT (256 * MIB)
+#define FIRST_UNDO_CAPACITY 4096
+#define UNDO_CAPACITY_LIMIT ((size_t)1 << 22)
+#define BACKOFF_LIMIT 65536
+#define GOOD_RUN 4 /* compiled records between declines that make up for one */
+
+/* In seconds. */
+#define LEAST_TIMED 150e-6 /* a shorter time forecasts nothing */
+#define LEAST_COMPILE 4e-3
+#define COMPILE_PER_INSTRUCTION 10e-6
+#define LOSS_ALLOWED 20e-3
+
+#define PAYBACK 3         /* the interpreter's forecast time, in compilations */
+#define GAMBLE_SHARE 0.05 /* of the context's life, for compiling without such a forecast */
+
+void tier_create(Tier *tier, Jit *jit, lua_State *L, Task *task, Request request) {
+    *tier = (Tier){.jit = jit, .L = L, .task = task, .request = request};
+}
+
+static void delete_programs(Program *program) {
+    for (Program *earlier; program; program = earlier) {
+        earlier = program->earlier;
+        program_delete(program);
+    }
+}
+
+void tier_destroy(Tier *tier) {
+    delete_programs(tier->program);
+}
+
+void tier_forget_earlier(Tier *tier) {
+    if (!tier->program) return;
+    delete_programs(tier->program->earlier);
+    tier->program->earlier = NULL;
+}
+
+void tier_drop(Tier *tier) {
+    tier->code = NULL;
+    tier->fingerprint = 0;
+    tier->interpreted = 0;
+}
+
+static uint64_t site_key(const Request *request) {
+    uint64_t key = request->job * 4U + request->is_progression * 2U + request->only_counts;
+    for (const LiveStep *step = request->steps; step < request->steps + request->step_count; step++) {
+        key = bits_mix(key + step->op * 4U + step->pairs_in * 2U + step->pairs_out);
+        key = bits_mix(key + value_hash(value_text(step->site))) + value_hash(value_text(step->label));
+    }
+    return key;
+}
+
+/* With the lock held. */
+static void add_sample(Tier *tier, const Batch *in, size_t position, Value state) {
+    Site *site = tier->site;
+    Value key = in->keys && tier->request.job == JOB_CHAIN ? in->keys[position] : value_nil();
+    samples_add(&site->samples, key, in->values ? in->values[position] : value_integer(0), state);
+}
+
+/* Accounts for the stretch that has just been interpreted. Unless the batch is still the same, the clock has
+ * counted other operators too. With the lock held. */
+static void account(Tier *tier, size_t position) {
+    Site *site = tier->site;
+    if (!tier->handed) return;
+    double seconds = site->seconds_per_record * (double)tier->handed;
+    bool was_alone = position == tier->handed_end;
+    if (was_alone || (!tier->is_timing && tier->handed < TIMED_RECORDS))
+        seconds = clock_seconds() - tier->handed_at;
+    if (!tier->is_penalty && !(tier->code && tier->code->run)) {
+        double measured = seconds / (double)tier->handed;
+        site->seconds_per_record =
+            site->seconds_per_record ? 0.75 * site->seconds_per_record + 0.25 * measured : measured;
+    }
+    if (tier->is_penalty && was_alone) tier->lost += seconds;
+    tier->is_timing = was_alone;
+    tier->interpreted += seconds;
+    site->interpreted += seconds;
+    tier->handed = 0;
+}
+
+/* The interpreter's time for the rest of the stage, if it goes on as this task has. */
+static double forecast(const Tier *tier) {
+    const Task *task = tier->task;
+    if (tier->interpreted < LEAST_TIMED) return 0;
+    double done = task->progress ? atomic_load_explicit(task->progress, memory_order_relaxed) : 0;
+    if (done <= 0) done = 1;
+    double later_tasks = task->stage_tasks > task->partition ? task->stage_tasks - task->partition - 1 : 0;
+    return tier->interpreted / done * (1 - done + later_tasks);
+}
+
+/* With the lock held. */
+static bool is_worth_compiling(const Tier *tier, bool *is_gamble) {
+    const Site *site = tier->site;
+    const Jit *jit = tier->jit;
+    double cost = (site->compile_seconds ? site->compile_seconds : LEAST_COMPILE) * (1 + site->compilations);
+    *is_gamble = false;
+    if (jit->mode == JIT_ALWAYS || forecast(tier) > PAYBACK * cost) return true;
+    *is_gamble = true;
+    return site->interpreted > cost / 2 && jit->gambled + cost < GAMBLE_SHARE * (clock_seconds() - jit->born);
+}
+
+/* With the lock held. */
+static bool is_worth_translating(const Tier *tier, size_t offered) {
+    const Site *site = tier->site;
+    if (tier->code && tier->samples_used == site->samples.count) return false;
+    if (tier->jit->mode == JIT_ALWAYS) return true;
+    bool is_gamble, is_first = tier->program_count == 0;
+    double ahead = is_first ? forecast(tier) + site->seconds_per_record * (double)offered : 0;
+    double cost = site->translation_seconds * (is_first ? 1 : 10 << tier->program_count);
+    if (site->has_code && site->covered == site->samples.count) return tier->interpreted + ahead >= cost;
+    return tier->interpreted + ahead >= cost && is_worth_compiling(tier, &is_gamble);
+}
+
+static void find_code(Tier *tier, double seconds) {
+    Jit *jit = tier->jit;
+    Site *site = tier->site;
+    const Ir *ir = &tier->program->ir;
+    pthread_mutex_lock(&jit->lock);
+    site->translation_seconds = seconds;
+    site->compile_seconds = LEAST_COMPILE + COMPILE_PER_INSTRUCTION * (double)ir_count(ir);
+    bool is_gamble, has_compiled, may_compile = is_worth_compiling(tier, &is_gamble);
+    site->has_code = may_compile || site->has_code;
+    site->covered = tier->samples_used;
+    pthread_mutex_unlock(&jit->lock);
+    double begun = clock_seconds();
+    tier->code = jit_code(jit, ir, may_compile, &has_compiled);
+    if (tier->code && jit->mode == JIT_ALWAYS) jit_wait(jit, tier->code);
+    pthread_mutex_lock(&jit->lock);
+    site->has_code = tier->code != NULL;
+    if (has_compiled) {
+        site->compilations++;
+        site->interpreted = 0;
+        if (is_gamble) jit->gambled += clock_seconds() - begun;
+    }
+    pthread_mutex_unlock(&jit->lock);
+}
+
+/* Takes over the samples. */
+static void translate(Tier *tier, Samples *samples) {
+    Request request = tier->request;
+    request.samples = samples_are_full(samples) && tier->site->is_varied ? NULL : samples;
+    tier->samples_used = samples->count;
+    double begun = clock_seconds();
+    Program *program = samples->bytes.failed ? NULL : program_translate(tier->L, &request);
+    buffer_destroy(&samples->bytes);
+    tier->code = NULL;
+    tier->fingerprint = 0;
+    tier->has_given_up = !program || !program->can_finish || ++tier->program_count > TRANSLATION_LIMIT;
+    if (program) {
+        program->earlier = tier->program;
+        tier->program = program;
+    }
+    if (!tier->has_given_up) find_code(tier, clock_seconds() - begun);
+    if (!tier->code) return;
+    tier->interpreted = tier->lost = 0;
+    tier->records = tier->owed = tier->backoff = 0;
+}
+
+/* Gives a copy of the samples if it is time to translate. */
+static bool review(Tier *tier, const Batch *in, size_t position, Samples *samples) {
+    Site *site = tier->site;
+    pthread_mutex_lock(&tier->jit->lock);
+    account(tier, position);
+    if (tier->jit->mode == JIT_AUTO &&
+        tier->lost > LOSS_ALLOWED + site->seconds_per_record * (double)tier->records)
+        tier->has_given_up = true;
+    bool is_time = !tier->has_given_up && is_worth_translating(tier, in->count - position);
+    if (is_time) {
+        size_t end =
+            site->compile_seconds ? position + !tier->code : size_min(in->count, position + SAMPLED_RECORDS);
+        if (site->has_code && tier->jit->mode == JIT_AUTO) end = position;
+        for (; position < end; position++) add_sample(tier, in, position, value_nil());
+        samples->count = site->samples.count;
+        buffer_append(&samples->bytes, site->samples.bytes.bytes, site->samples.bytes.size);
+    }
+    pthread_mutex_unlock(&tier->jit->lock);
+    return is_time;
+}
+
+bool tier_is_ready(Tier *tier, const Batch *in, size_t position) {
+    bool is_running = tier->code && tier->code->run;
+    if (tier->has_given_up || (is_running && !tier->handed && !tier->owed)) return !tier->has_given_up;
+    if (!tier->site && !(tier->site = jit_site(tier->jit, site_key(&tier->request)))) return false;
+    if (is_running && !tier->owed && tier->fingerprint != program_fingerprint(tier->program)) tier_drop(tier);
+    Samples samples = {0};
+    if (review(tier, in, position, &samples)) translate(tier, &samples);
+    if (tier->code && tier->code->is_finished && !tier->code->run) tier->has_given_up = true;
+    bool has_changed = !is_running && tier->fingerprint; /* it has been waiting for another worker's code */
+    if (tier->has_given_up || tier->owed || !tier->code || !tier->code->run) return false;
+    if (has_changed && tier->fingerprint != program_fingerprint(tier->program)) tier_drop(tier);
+    tier->fingerprint = 0;
+    return tier->code != NULL;
+}
+
+static bool prepare_undo_log(Frame *frame) {
+    size_t capacity = frame->undo ? (size_t)(frame->undo_end - frame->undo) : 0;
+    if (capacity && (!frame->undo_was_full || capacity >= UNDO_CAPACITY_LIMIT)) return true;
+    capacity = capacity ? 4 * capacity : FIRST_UNDO_CAPACITY;
+    Undo *undo = realloc(frame->undo, capacity * sizeof *undo);
+    if (!undo) return false;
+    frame->undo = frame->undo_next = undo;
+    frame->undo_end = undo + capacity;
+    frame->undo_was_full = false;
+    return true;
+}
+
+bool tier_run(Tier *tier, Frame *frame) {
+    Task *task = tier->task;
+    size_t first = frame->position, memory = settings_operator_memory(task->settings);
+    frame->cancelled = task->cancelled;
+    frame->scratch_limit = size_max(size_min(memory / 2, SCRATCH_LIMIT), 2 * GARBAGE_LIMIT);
+    frame->lasting_limit = frame->scratch_limit + memory + task->budget.limit;
+    frame->depth = 0;
+    if (tier->program->logs_writes && !prepare_undo_log(frame)) return true;
+    bool has_declined = tier->code->run(frame, tier->program->parameters, NULL) != 0;
+    task->metrics.compiled_records += frame->position - first;
+    tier->records += frame->position - first;
+    return has_declined;
+}
+
+void tier_note_decline(Tier *tier, const Batch *in, size_t position, Value state, size_t done) {
+    pthread_mutex_lock(&tier->jit->lock);
+    tier->site->is_varied = samples_are_full(&tier->site->samples);
+    add_sample(tier, in, position, state);
+    pthread_mutex_unlock(&tier->jit->lock);
+    bool backs_off = done < GOOD_RUN && tier->jit->mode == JIT_AUTO;
+    tier->backoff = backs_off ? size_min(2 * tier->backoff + 1, BACKOFF_LIMIT) : tier->backoff / 4;
+    tier->owed = 1 + tier->backoff / 4;
+}
+
+size_t tier_hand_over(Tier *tier, const Batch *in, size_t position, size_t count) {
+    size_t rest = in->count - position;
+    if (tier->has_given_up || !tier->site) return rest;
+    tier->handed_at = clock_seconds();
+    if (tier->code && !tier->fingerprint) tier->fingerprint = program_fingerprint(tier->program);
+    tier->is_penalty = tier->owed > 0;
+    if (tier->owed) count = tier->owed;
+    /* The first part of a batch is timed, and the rest is taken to go at that pace. */
+    if (!count)
+        count = tier->is_timing ? size_min(rest, 4 * BATCH_RECORDS)
+                                : size_min(size_max(rest / 2, 1), TIMED_RECORDS);
+    tier->handed = size_min(count, rest);
+    tier->handed_end = position + tier->handed;
+    tier->owed -= size_min(tier->owed, tier->handed);
+    tier->records += tier->handed;
+    return tier->handed;
+}

@@ -1,0 +1,46 @@
+/* Decides, for one chain or combiner in one task, when to translate, when to compile and when to give up. */
+#pragma once
+
+#include "compiler/jit.h"
+
+typedef struct Tier {
+    Jit *jit;
+    Site *site; /* found at the first records */
+    lua_State *L;
+    Task *task;
+    Request request;
+
+    Program *program; /* the latest; the earlier ones follow it, as records may still view their strings */
+    Code *code;       /* for that program; NULL if it is not to run */
+    uint32_t program_count;
+    size_t samples_used;
+    uint64_t fingerprint; /* of the program, if the interpreter has run since */
+    bool has_given_up;
+
+    /* The stretch that the interpreter was given last. */
+    double handed_at;
+    size_t handed, handed_end;
+    bool is_timing, is_penalty;
+
+    double interpreted; /* seconds in this task, since its latest translation */
+    double lost;        /* on declined records and what they brought with them */
+    uint64_t records;   /* since that translation, compiled or declined */
+    size_t owed;        /* records for the interpreter before the next attempt */
+    size_t backoff;
+} Tier;
+
+void tier_create(Tier *tier, Jit *jit, lua_State *L, Task *task, Request request);
+void tier_destroy(Tier *tier);
+/* Frees the programs before the latest. */
+void tier_forget_earlier(Tier *tier);
+/* Stops using the program. */
+void tier_drop(Tier *tier);
+
+/* Call each time that records are offered. Whether the latest program is to run them. */
+bool tier_is_ready(Tier *tier, const Batch *in, size_t position);
+/* Runs the frame's records, and returns whether it declined one. */
+bool tier_run(Tier *tier, Frame *frame);
+/* Learns from that record, and backs off if there are many such. `done` records went before it. */
+void tier_note_decline(Tier *tier, const Batch *in, size_t position, Value state, size_t done);
+/* How many records the interpreter is to run now: `count`, or with 0 as many as the tier likes. */
+size_t tier_hand_over(Tier *tier, const Batch *in, size_t position, size_t count);

@@ -1,0 +1,510 @@
+/* Translates the bytecode of one call of a Lua function, block by block. */
+#include <assert.h>
+
+#include "compiler/translator.h"
+
+#define EVENT_ADD 6 /* the number of __add, from which Lua's events follow the order of lua_arith */
+#define SHORT_LOOP ((int64_t)1 << 24)
+#define CONSTRUCTOR_KEYS 64
+
+typedef struct BlockState {
+    Merge entries;
+    Loop loop;       /* of a loop's head */
+    bool is_bounded; /* so is that loop */
+} BlockState;
+
+typedef struct Activation {
+    Translator *t;
+    Call call;
+    const Flow *flow;
+    const Prototype *prototype;
+    Operand self;
+    Operand *registers;
+    Operands varargs;
+    Operands open; /* the results of the instruction before, from register `open_base` on */
+    int open_base;
+    BlockState *blocks; /* by rank */
+    const FlowBlock *block;
+    int pc;
+    Merge returns;
+} Activation;
+
+static Operand get(Activation *a, int index) {
+    if (!flow_has_cell(a->flow, a->pc, index)) return a->registers[index];
+    return index_get_at(a->t, a->registers[index], 1);
+}
+
+static void set(Activation *a, int index, Operand value) {
+    value.is_spare = false;
+    if (flow_has_cell(a->flow, a->pc, index))
+        index_set_at(a->t, a->registers[index], 1, value);
+    else
+        a->registers[index] = value;
+}
+
+static Operand constant(Activation *a, int index) {
+    return operand_literal(a->t, a->prototype->constants[index]);
+}
+
+static Operand integer(Activation *a, int64_t value) {
+    return operand_integer(a->t, ir_int(a->t->ir, value));
+}
+
+static Operand register_or_constant(Activation *a, Instruction i) {
+    return i.k ? constant(a, i.c) : get(a, i.c);
+}
+
+/* `count` registers; with -1, up to the end of the open results. */
+static Operands get_many(Activation *a, int first, int count) {
+    Operands fixed = operands_new(a->t, count < 0 ? a->open_base - first : count);
+    for (int i = 0; i < fixed.count; i++) fixed.items[i] = get(a, first + i);
+    return count < 0 ? operands_join(a->t, fixed.items, fixed.count, a->open) : fixed;
+}
+
+static void set_many(Activation *a, int first, int count, Operands values) {
+    a->open = values;
+    a->open_base = first;
+    for (int i = 0; i < count; i++) set(a, first + i, operands_at(a->t, values, i));
+}
+
+/* Puts the variables whose scope starts with this move in their cells. */
+static void enter_scopes(Activation *a, Operand *registers, int to) {
+    Translator *t = a->t;
+    for (const Cell *cell = a->flow->cells; cell < a->flow->cells + a->flow->cell_count; cell++) {
+        if (cell->start != to || (cell->start <= a->pc && a->pc < cell->end) || cell->start == cell->end)
+            continue;
+        t->place.pc = to;
+        registers[cell->index] = tuple_of(t, TAG_CELL + cell->index, OPERANDS(t, registers[cell->index]));
+    }
+}
+
+/* The registers that are live at a block, or only those that its loop assigns. */
+static bool is_passed(const FlowBlock *block, int index, bool only_assigned) {
+    return registers_have(&block->live, index) && (!only_assigned || registers_have(&block->assigned, index));
+}
+
+static Operands gather(Activation *a, const Operand *registers, const FlowBlock *block, bool only_assigned) {
+    Operands passed = {pass_alloc(a->t, (size_t)a->prototype->register_count * sizeof(Operand)), 0, 0};
+    for (int i = 0; i < a->prototype->register_count; i++)
+        if (is_passed(block, i, only_assigned)) passed.items[passed.count++] = registers[i];
+    return passed;
+}
+
+static void scatter(Activation *a, Operands passed, const FlowBlock *block, bool only_assigned) {
+    for (int i = 0, next = 0; i < a->prototype->register_count; i++)
+        if (is_passed(block, i, only_assigned)) a->registers[i] = passed.items[next++];
+}
+
+static void go_to(Activation *a, int pc) {
+    if (ir_is_dead(a->t->ir)) return;
+    const FlowBlock *target = a->flow->block_at[pc];
+    BlockState *state = &a->blocks[target->rank];
+    Operand *registers = a->registers;
+    if (a->flow->cell_count) registers = operands_of(a->t, registers, a->prototype->register_count).items;
+    enter_scopes(a, registers, pc);
+    if (target->rank > a->block->rank)
+        merge_add(a->t, &state->entries, gather(a, registers, target, false));
+    else
+        loop_repeat(a->t, &state->loop, gather(a, registers, target, true).items, state->is_bounded);
+}
+
+/* A test runs the jump after it if the condition equals its k. */
+static void branch(Activation *a, Instruction i, Ref condition) {
+    Label otherwise = ir_if(a->t->ir, condition, HINT_NONE);
+    go_to(a, a->pc + (i.k ? 1 : 2));
+    ir_resume(a->t->ir, otherwise);
+    go_to(a, a->pc + (i.k ? 2 : 1));
+}
+
+/* The same on whether a register is among some kinds, which each way then knows. */
+static void branch_on_kind(Activation *a, Instruction i, int index, Kinds kinds) {
+    Translator *t = a->t;
+    Operand tested = get(a, index), target = a->registers[i.a], source = a->registers[index];
+    Label otherwise = ir_if(t->ir, operand_is(t, tested, kinds), HINT_NONE);
+    for (int holds = 1; holds >= 0; holds--) {
+        Operand narrowed = operand_narrow(t, tested, holds ? kinds : ~kinds);
+        if (!flow_has_cell(a->flow, a->pc, index)) a->registers[index] = narrowed;
+        if (i.op == OP_TESTSET && holds == i.k) set(a, i.a, narrowed);
+        go_to(a, a->pc + (holds == i.k ? 1 : 2));
+        a->registers[i.a] = target;
+        a->registers[index] = source;
+        ir_resume(t->ir, holds ? otherwise : 0);
+    }
+}
+
+static void translate_test(Activation *a, Instruction i) {
+    Translator *t = a->t;
+    if (i.op == OP_TEST || i.op == OP_TESTSET) {
+        branch_on_kind(a, i, i.op == OP_TEST ? i.a : i.b, ~(Kinds)MAY_FALSY);
+        return;
+    }
+    if (i.op == OP_EQK && a->prototype->constants[i.b].kind <= VALUE_TRUE) {
+        branch_on_kind(a, i, i.a, 1U << a->prototype->constants[i.b].kind);
+        return;
+    }
+    Operand left = get(a, i.a);
+    Operand right = i.op <= OP_LE ? get(a, i.b) : i.op == OP_EQK ? constant(a, i.b) : integer(a, i.sb);
+    if (i.op >= OP_EQI && i.c) right = operand_float(t, ir_float(t->ir, i.sb));
+    if (i.op == OP_EQ || i.op == OP_EQK || i.op == OP_EQI)
+        branch(a, i, is_equal(t, left, right));
+    else if (i.op == OP_GTI || i.op == OP_GEI)
+        branch(a, i, is_less(t, right, left, i.op == OP_GEI));
+    else
+        branch(a, i, is_less(t, left, right, i.op == OP_LE || i.op == OP_LEI));
+}
+
+/* The instruction after an arithmetic one has its operator and operands as they were written. */
+static void translate_arithmetic(Activation *a, Instruction i) {
+    Instruction written = prototype_instruction(a->prototype, a->pc + 1);
+    int op = written.c - EVENT_ADD + LUA_OPADD;
+    Operand left = get(a, written.a);
+    Operand right = written.op == OP_MMBIN    ? get(a, written.b)
+                    : written.op == OP_MMBINI ? integer(a, written.sb)
+                                              : constant(a, written.b);
+    /* Lua computes x - 0 as x + 0, which differs for -0.0. */
+    if (i.op == OP_ADDI && i.sc == 0 && op == LUA_OPSUB) {
+        left = operand_expect(a->t, left, MAY_NUMBER);
+        op = LUA_OPADD;
+    }
+    set(a, i.a, written.k ? arithmetic(a->t, op, right, left) : arithmetic(a->t, op, left, right));
+}
+
+static Ref integer_limit(Translator *t, Operand limit, Ref is_rising) {
+    Ir *ir = t->ir;
+    Merge merge = {0};
+    Label is_float = ir_if(ir, operand_is(t, limit, MAY_INTEGER), HINT_NONE);
+    merge_add_one(t, &merge, operand_narrow(t, limit, MAY_INTEGER));
+    ir_resume(ir, is_float);
+    Ref real = operand_expect(t, operand_narrow(t, limit, ~(Kinds)MAY_INTEGER), MAY_FLOAT).bits;
+    Ref whole = ir_select(ir, is_rising, ir_unary(ir, IR_FLOOR, real), ir_unary(ir, IR_CEIL, real));
+    Ref is_huge = ir_binary(ir, IR_LE, ir_float(ir, 0x1p63), whole);
+    guard(t, ir_binary(ir, IR_LE, ir_float(ir, -0x1p63), whole));
+    guard(t, ir_binary(ir, IR_OR, is_rising, ir_not(ir, is_huge)));
+    merge_add_one(
+        t, &merge,
+        operand_integer(t, ir_select(ir, is_huge, ir_int(ir, INT64_MAX), ir_unary(ir, IR_TO_INT, whole))));
+    return merge_finish_one(t, &merge).bits;
+}
+
+static Ref is_within(Ir *ir, Ref value, Ref limit, Ref is_rising) {
+    return ir_select(ir, is_rising, ir_binary(ir, IR_LE, value, limit), ir_binary(ir, IR_LE, limit, value));
+}
+
+/* Whether it is a small constant or a length, give or take a small constant. */
+static bool is_short(const Ir *ir, Ref ref) {
+    const IrInstruction *source = ir_at(ir, ref);
+    if (source->op == IR_CONSTANT) return source->immediate > -SHORT_LOOP && source->immediate < SHORT_LOOP;
+    if (source->op == IR_ADD || source->op == IR_SUB)
+        return ir_is_constant(ir, source->b, NULL) && is_short(ir, source->b) && is_short(ir, source->a);
+    if (source->op == IR_SHR)
+        return ir_is_constant(ir, source->b, NULL) && ir_at(ir, source->b)->immediate >= 32;
+    return source->op == IR_LOAD && source->mode == ACCESS_U32;
+}
+
+static void translate_for_start(Activation *a, Instruction i) {
+    Translator *t = a->t;
+    Ir *ir = t->ir;
+    Operand *state = &a->registers[i.a];
+    bool counts = operand_may(state[0], MAY_INTEGER) && operand_may(state[2], MAY_INTEGER);
+    for (int part = 0; part < 3; part++) {
+        if (!counts)
+            state[part] = operand_float(t, to_float(t, operand_expect(t, state[part], MAY_NUMBER)));
+        else if (part != 1)
+            state[part] = operand_expect(t, state[part], MAY_INTEGER);
+    }
+    guard(t, ir_with(ir, IR_NE, state[2].bits, 0));
+    Ref is_rising = ir_binary(ir, IR_LT, ir_constant(ir, counts ? IR_INT : IR_FLOAT, 0), state[2].bits);
+    if (counts) state[1] = operand_integer(t, integer_limit(t, state[1], is_rising));
+    /* Lua runs a first round even if a bound is NaN. */
+    else
+        guard(t, ir_binary(ir, IR_OR, is_within(ir, state[0].bits, state[1].bits, is_rising),
+                           is_within(ir, state[1].bits, state[0].bits, is_rising)));
+    state[3] = state[0];
+    if (ir_is_dead(ir)) return;
+    a->blocks[a->flow->block_at[a->pc + 1]->rank].is_bounded =
+        counts && is_short(ir, state[0].bits) && is_short(ir, state[1].bits);
+    Label skip = ir_if(ir, is_within(ir, state[0].bits, state[1].bits, is_rising), HINT_NONE);
+    go_to(a, a->pc + 1);
+    ir_resume(ir, skip);
+    go_to(a, a->pc + 2 + i.bx);
+}
+
+/* Whether an integer loop has another round, worked out so that nothing overflows. */
+static Ref counts_on(Ir *ir, Ref index, Ref limit, Ref step) {
+    int64_t known;
+    if (ir_is_constant(ir, step, &known) && (known == 1 || known == -1))
+        return known == 1 ? ir_binary(ir, IR_LT, index, limit) : ir_binary(ir, IR_LT, limit, index);
+    Ref is_falling = ir_with(ir, IR_LT, step, 0), ahead = ir_binary(ir, IR_SUB, limit, index);
+    Ref distance = ir_select(ir, is_falling, ir_unary(ir, IR_NEGATE, ahead), ahead);
+    return ir_not(ir, ir_binary(ir, IR_BELOW, distance,
+                                ir_select(ir, is_falling, ir_unary(ir, IR_NEGATE, step), step)));
+}
+
+static void translate_for_round(Activation *a, Instruction i) {
+    Translator *t = a->t;
+    Ir *ir = t->ir;
+    Operand *state = &a->registers[i.a];
+    /* The loop may have counted in another kind in an earlier pass. */
+    Operand index = operand_narrow(t, state[0], state[2].type.kinds);
+    Ref limit = state[1].bits, step = state[2].bits, next = ir_binary(ir, IR_ADD, index.bits, step);
+    Ref goes_on = index.type.kinds == MAY_INTEGER
+                      ? counts_on(ir, index.bits, limit, step)
+                      : is_within(ir, next, limit, ir_binary(ir, IR_LT, ir_float(ir, 0), step));
+    Label done = ir_if(ir, goes_on, HINT_NONE);
+    index.bits = next;
+    state[0] = state[3] = index;
+    go_to(a, a->pc + 1 - i.bx);
+    ir_resume(ir, done);
+    go_to(a, a->pc + 1);
+}
+
+/* This and the TFORLOOP after it. */
+static void translate_iteration(Activation *a, Instruction i) {
+    Translator *t = a->t;
+    Operand *state = &a->registers[i.a];
+    a->blocks[a->block->rank].is_bounded = iteration_is_bounded(t, state);
+    Operands results;
+    Label done = iteration_next(t, state, &results);
+    set_many(a, i.a + ITERATION_STATE, i.c, results);
+    a->pc++;
+    go_to(a, a->pc + 1 - prototype_instruction(a->prototype, a->pc).bx);
+    ir_resume(t->ir, done);
+    go_to(a, a->pc + 1);
+}
+
+/* The value of an upvalue, or its cell. */
+static Operand captured(Activation *a, int index) {
+    const Callee *callee = a->call.callee;
+    if (callee->closure) return known_upvalue(a->t, callee->closure, index);
+    if (callee->modes[index] == CAPTURE_SELF) return a->self;
+    return index_get_at(a->t, closure_captures(a->t, callee, a->self), index + 1);
+}
+
+static bool has_cell(const Activation *a, int upvalue) {
+    return a->call.callee->modes && a->call.callee->modes[upvalue] == CAPTURE_CELL;
+}
+
+static Operand get_upvalue(Activation *a, int index) {
+    return has_cell(a, index) ? index_get_at(a->t, captured(a, index), 1) : captured(a, index);
+}
+
+static void set_upvalue(Activation *a, int index, Operand value) {
+    if (has_cell(a, index))
+        index_set_at(a->t, captured(a, index), 1, value);
+    else
+        refuse(a->t, "assigns to %s, which outlives the call", a->prototype->upvalues[index].name);
+}
+
+static Operand make_closure(Activation *a, Instruction i) {
+    Translator *t = a->t;
+    const Prototype *child = &a->prototype->children[i.bx];
+    Callee *callee = callee_at(t, fact_here(t, FACT_CLOSURE, 0, sizeof(Callee *)));
+    if (!callee) return operand_nil(t);
+    callee->name = a->call.callee->name;
+    callee->flow = flow_of(t, child);
+    if (!callee->modes)
+        callee->modes = translator_alloc(t, (size_t)child->upvalue_count * sizeof(CaptureMode));
+    Operands captures = operands_new(t, child->upvalue_count);
+    for (int u = 0; u < child->upvalue_count; u++) {
+        UpvalueSource source = child->upvalues[u];
+        bool is_cell =
+            source.in_stack ? flow_has_cell(a->flow, a->pc + 1, source.index) : has_cell(a, source.index);
+        bool is_self = source.in_stack && source.index == i.a;
+        if (is_self && is_cell) refuse(t, "defines %s, which is assigned again", source.name);
+        callee->modes[u] = is_self ? CAPTURE_SELF : is_cell ? CAPTURE_CELL : CAPTURE_VALUE;
+        if (!is_self)
+            captures.items[u] = source.in_stack ? a->registers[source.index] : captured(a, source.index);
+    }
+    return closure_new(t, callee, captures);
+}
+
+/* Adds the keys that an instruction stores in a constructor's table; false if it does anything else to it. */
+static bool add_stored_keys(const Activation *a, int pc, int table, Value *keys, int *count) {
+    Instruction i = prototype_instruction(a->prototype, pc);
+    Registers mentioned = flow_mentions(a->prototype, pc);
+    if (!registers_have(&mentioned, table)) return true;
+    if (i.a != table || *count + TUPLE_LIMIT > CONSTRUCTOR_KEYS) return false;
+    if (i.op == OP_SETLIST && i.c == 0 && !i.k && i.b <= TUPLE_LIMIT) {
+        for (int key = 1; key <= i.b; key++) keys[(*count)++] = value_integer(key);
+        return true;
+    }
+    if ((i.op != OP_SETFIELD && i.op != OP_SETI) || (!i.k && i.c == table)) return false;
+    keys[(*count)++] = i.op == OP_SETI ? value_integer(i.b) : a->prototype->constants[i.b];
+    return true;
+}
+
+/* Looks ahead for the keys that are certainly stored before the table is used, so that they need not be nil.
+ */
+static Operand make_table(Activation *a, int table) {
+    Value keys[CONSTRUCTOR_KEYS];
+    int count = 0, certain = 0, skipped_until = 0;
+    for (int pc = a->pc + 1; pc < a->prototype->code_count && !flow_has_cell(a->flow, pc, table); pc++) {
+        Instruction i = prototype_instruction(a->prototype, pc);
+        if ((i.op >= OP_RETURN && i.op <= OP_TFORLOOP) || (i.op == OP_JMP && i.sj < 0)) break;
+        if (!add_stored_keys(a, pc, table, keys, &count)) break;
+        if (pc < skipped_until) count = certain;
+        certain = count;
+        if (i.op == OP_JMP && pc + 1 + i.sj > skipped_until) skipped_until = pc + 1 + i.sj;
+    }
+    return table_begin(a->t, 0, keys, certain);
+}
+
+static void translate_set_list(Activation *a, Instruction i) {
+    int64_t before = i.c + (i.k ? (int64_t)prototype_instruction(a->prototype, a->pc + 1).ax * 256 : 0);
+    raw_set_list(a->t, a->registers[i.a], before + 1, get_many(a, i.a + 1, i.b ? i.b : -1));
+}
+
+/* What an operation checked stays known. */
+static Operand get_object(Activation *a, int index) {
+    Operand object = operand_expect(a->t, get(a, index), MAY_STRING | MAY_TABLE | MAY_OPAQUE);
+    if (!flow_has_cell(a->flow, a->pc, index)) a->registers[index] = object;
+    return object;
+}
+
+static void translate_get(Activation *a, Instruction i) {
+    Operand object = i.op == OP_GETTABUP ? get_upvalue(a, i.b) : get_object(a, i.b);
+    Operand key = i.op == OP_GETTABLE ? get(a, i.c)
+                  : i.op == OP_GETI   ? integer(a, i.c)
+                  : i.op == OP_SELF   ? register_or_constant(a, i)
+                                      : constant(a, i.c);
+    if (i.op == OP_SELF) set(a, i.a + 1, object);
+    set(a, i.a, index_get(a->t, object, key));
+}
+
+static void translate_set(Activation *a, Instruction i) {
+    Operand object = i.op == OP_SETTABUP ? get_upvalue(a, i.a) : get_object(a, i.a);
+    Operand key = i.op == OP_SETTABLE ? get(a, i.b) : i.op == OP_SETI ? integer(a, i.b) : constant(a, i.b);
+    index_set(a->t, object, key, register_or_constant(a, i));
+}
+
+static void translate_call(Activation *a, Instruction i) {
+    Translator *t = a->t;
+    Operand function = get(a, i.a);
+    int count = i.op == OP_TAILCALL ? -1 : i.c - 1;
+    t->wanted.of = intrinsic_of(t, function);
+    t->wanted.count = count;
+    set_many(a, i.a, count, call(t, function, get_many(a, i.a + 1, i.b - 1)));
+    t->wanted.of = NULL;
+}
+
+/* The value that an instruction puts in register A, if that is all that it does. */
+static bool evaluate(Activation *a, Instruction i, Operand *value) {
+    Translator *t = a->t;
+    switch (i.op) {
+    case OP_MOVE: *value = get(a, i.b); return true;
+    case OP_LOADI: *value = integer(a, i.sbx); return true;
+    case OP_LOADF: *value = operand_float(t, ir_float(t->ir, i.sbx)); return true;
+    case OP_LOADK: *value = constant(a, i.bx); return true;
+    case OP_LOADKX: *value = constant(a, prototype_instruction(a->prototype, a->pc + 1).ax); return true;
+    case OP_LOADFALSE:
+    case OP_LOADTRUE: *value = operand_literal(t, value_boolean(i.op == OP_LOADTRUE)); return true;
+    case OP_GETUPVAL: *value = get_upvalue(a, i.b); return true;
+    case OP_NEWTABLE: *value = make_table(a, i.a); return true;
+    case OP_UNM:
+    case OP_BNOT:
+        *value = get(a, i.b);
+        *value = arithmetic(t, i.op == OP_UNM ? LUA_OPUNM : LUA_OPBNOT, *value, *value);
+        return true;
+    case OP_NOT: *value = operand_boolean(t, operand_is(t, get(a, i.b), MAY_FALSY)); return true;
+    case OP_LEN: *value = length_of(t, get(a, i.b)); return true;
+    case OP_CONCAT: *value = concatenate(t, get_many(a, i.a, i.b)); return true;
+    case OP_CLOSURE: *value = make_closure(a, i); return true;
+    default: return false;
+    }
+}
+
+static void execute(Activation *a, Instruction i) {
+    Translator *t = a->t;
+    switch (i.op) {
+    case OP_LFALSESKIP:
+        set(a, i.a, operand_literal(t, value_boolean(false)));
+        go_to(a, a->pc + 2);
+        break;
+    case OP_LOADNIL: set_many(a, i.a, i.b + 1, (Operands){0}); break;
+    case OP_SETUPVAL: set_upvalue(a, i.b, get(a, i.a)); break;
+    case OP_TBC: refuse(t, "has a variable to be closed"); break;
+    case OP_JMP: go_to(a, a->pc + 1 + i.sj); break;
+    case OP_CALL:
+    case OP_TAILCALL: translate_call(a, i); break;
+    case OP_RETURN: merge_add(t, &a->returns, get_many(a, i.a, i.b - 1)); break;
+    case OP_RETURN0:
+    case OP_RETURN1: merge_add(t, &a->returns, get_many(a, i.a, i.op == OP_RETURN1)); break;
+    case OP_FORPREP: translate_for_start(a, i); break;
+    case OP_FORLOOP: translate_for_round(a, i); break;
+    case OP_TFORPREP:
+        iteration_begin(t, &a->registers[i.a]);
+        go_to(a, a->pc + 1 + i.bx);
+        break;
+    case OP_TFORCALL: translate_iteration(a, i); break;
+    case OP_SETLIST: translate_set_list(a, i); break;
+    case OP_VARARG: set_many(a, i.a, i.c - 1, a->varargs); break;
+    default:
+        if ((i.op >= OP_GETTABUP && i.op <= OP_GETFIELD) || i.op == OP_SELF)
+            translate_get(a, i);
+        else if (i.op >= OP_SETTABUP && i.op <= OP_SETFIELD)
+            translate_set(a, i);
+        else if (i.op >= OP_ADDI && i.op <= OP_SHR)
+            translate_arithmetic(a, i);
+        else if (i.op >= OP_EQ && i.op <= OP_TESTSET)
+            translate_test(a, i);
+    }
+}
+
+static void translate_instructions(Activation *a) {
+    Translator *t = a->t;
+    for (a->pc = a->block->start; !ir_is_dead(t->ir); a->pc++) {
+        Instruction i = prototype_instruction(a->prototype, a->pc);
+        t->place.pc = a->pc;
+        if (a->prototype->lines) a->call.line = a->prototype->lines[a->pc];
+        shapes_catch_up(t);
+        Operand value;
+        if (evaluate(a, i, &value))
+            set(a, i.a, value);
+        else
+            execute(a, i);
+        if (a->pc + 1 == a->block->end)
+            go_to(a, a->pc + 1);
+        else
+            enter_scopes(a, a->registers, a->pc + 1);
+    }
+}
+
+static void translate_block(Activation *a, const FlowBlock *block, Loop *outer) {
+    Translator *t = a->t;
+    BlockState *state = &a->blocks[block->rank];
+    Operands entered = merge_finish(t, &state->entries);
+    if (ir_is_dead(t->ir)) return;
+    a->block = block;
+    scatter(a, entered, block, false);
+    if (block->loop == block) {
+        Operands variables = gather(a, a->registers, block, true);
+        t->place.pc = block->start;
+        t->unit.loop = block->outer_loop ? &a->blocks[block->outer_loop->rank].loop : outer;
+        loop_begin(t, &state->loop, 0, variables.items, variables.count);
+        scatter(a, variables, block, true);
+    }
+    t->unit.loop = block->loop ? &a->blocks[block->loop->rank].loop : outer;
+    translate_instructions(a);
+}
+
+Operands translate_function(Translator *t, Callee *callee, Operand self, Operands arguments) {
+    const Flow *flow = callee->flow;
+    const Prototype *prototype = flow->prototype;
+    Activation a = {t, {t->unit.call, callee, prototype->first_line}, flow, prototype, self, .pc = -1};
+    Loop *outer = t->unit.loop;
+    t->unit.call = &a.call;
+    if (flow->obstacle) {
+        refuse(t, "%s", flow->obstacle);
+    } else {
+        a.blocks = pass_alloc(t, (size_t)flow->block_count * sizeof(BlockState));
+        a.registers = operands_new(t, prototype->register_count).items;
+        for (int i = 0; i < prototype->parameter_count; i++) a.registers[i] = operands_at(t, arguments, i);
+        a.varargs = operands_after(t, arguments, prototype->parameter_count);
+        enter_scopes(&a, a.registers, 0);
+        merge_add(t, &a.blocks[0].entries, gather(&a, a.registers, flow->order[0], false));
+        for (int rank = 0; rank < flow->block_count; rank++) translate_block(&a, flow->order[rank], outer);
+    }
+    t->unit.call = a.call.caller;
+    t->unit.loop = outer;
+    return merge_finish(t, &a.returns);
+}

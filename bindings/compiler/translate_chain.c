@@ -1,0 +1,245 @@
+/* Translates a chain of steps into one loop over a batch. The rules for their results are those of
+ * worker/interpreter.c, with a decline in place of each error. */
+#include "compiler/translator.h"
+
+#define OUTPUT_LIMIT ((size_t)1 << 21) /* records from one input record */
+
+typedef struct Record {
+    Operand key, value; /* `key` only of a pair */
+} Record;
+
+typedef struct Chain {
+    Translator *t;
+    Ref count;    /* a slot with the number of records in the output */
+    bool expands; /* a record may give more than one */
+} Chain;
+
+/* Each of these adds every path on which it is through with the record to `done`. */
+static void run_steps(Chain *chain, size_t at, Record record, Merge *done);
+
+static void finish(Translator *t, Merge *done) {
+    merge_add(t, done, (Operands){0});
+}
+
+static bool make_room(Frame *frame, size_t count) {
+    Error error;
+    frame->out->count = count;
+    return count < OUTPUT_LIMIT && batch_builder_reserve(frame->out, count, &error);
+}
+
+static void emit(Chain *chain, bool is_pair, Record record) {
+    Translator *t = chain->t;
+    Ir *ir = t->ir;
+    Ref count = ir_load(ir, IR_INT, chain->count, 0), out = frame_field(t, IR_POINTER, offsetof(Frame, out));
+    if (chain->expands && !t->request->only_counts) {
+        Merge ready = {0};
+        Label is_full = ir_if(
+            ir, ir_binary(ir, IR_BELOW, count, ir_load(ir, IR_INT, out, offsetof(BatchBuilder, capacity))),
+            HINT_LIKELY);
+        finish(t, &ready);
+        ir_resume(ir, is_full);
+        guard(t, IR_CALL_C(ir, IR_BOOL, EFFECT_ANY, make_room, t->unit.frame, count));
+        finish(t, &ready);
+        merge_finish(t, &ready);
+    }
+    IrAccess access = chain->expands ? ACCESS_WORD : ACCESS_INVARIANT;
+    for (int part = !is_pair; part < 2 && !t->request->only_counts; part++) {
+        Ref array = ir_load_as(ir, IR_POINTER, access, out,
+                               part ? offsetof(BatchBuilder, values) : offsetof(BatchBuilder, keys));
+        record_store(t, record_address(t, array, count), part ? record.value : record.key);
+    }
+    ir_store(ir, chain->count, 0, ir_with(ir, IR_ADD, count, 1));
+}
+
+/* Declines a table with a metatable, or with other keys than those of its items and first `fields`. */
+static void expect_bare_list(Translator *t, Operand list, int fields) {
+    Ir *ir = t->ir;
+    if (ir_is_dead(ir)) return;
+    Shape *shape = type_shape(t, list.type);
+    shape_mark(t, shape, SHAPE_COUNTED);
+    guard(t, ir_not(ir, has_metatable(t, list)));
+    for (const ShapeField *field = shape->fields; field; field = field->next)
+        if (field->key.kind != VALUE_INTEGER || field->key.integer > fields)
+            operand_expect(t, raw_get(t, list, operand_literal(t, field->key)), MAY_NIL);
+    if (shape_is(shape, SHAPE_SPARSE | SHAPE_DICTIONARY))
+        guard(t, ir_with(ir, IR_EQ, ir_load(ir, IR_POINTER, list.bits, offsetof(Table, hash)), 0));
+}
+
+static Record unpack_pair(Translator *t, Operand list) {
+    list = operand_expect(t, list, MAY_TABLE);
+    expect_bare_list(t, list, 2);
+    if (!ir_is_dead(t->ir) && shape_is(type_shape(t, list.type), SHAPE_ARRAY))
+        guard(t, ir_with(t->ir, IR_EQ, raw_length(t, list), 2));
+    Operand key = operand_expect(t, index_get_at(t, list, 1), ~(Kinds)MAY_NIL);
+    return (Record){key, operand_expect(t, index_get_at(t, list, 2), ~(Kinds)MAY_NIL)};
+}
+
+/* Of results whose first is not nil. */
+static Record take_record(Translator *t, Operands results, bool is_pair) {
+    expect_no_more(t, results, 1 + is_pair);
+    Operand first = operand_expect(t, operands_at(t, results, 0), ~(Kinds)MAY_NIL),
+            second = operands_at(t, results, 1);
+    if (!is_pair) return (Record){.value = first};
+    if (!operand_must(second, MAY_NIL)) return (Record){first, operand_expect(t, second, ~(Kinds)MAY_NIL)};
+    return unpack_pair(t, first);
+}
+
+static void pass_item(Chain *chain, size_t at, Record source, Operands item) {
+    Translator *t = chain->t;
+    bool keeps_key = t->step->op == STEP_FLAT_MAP_VALUES;
+    Record record = take_record(t, item, t->step->pairs_out && !keeps_key);
+    if (keeps_key) record.key = source.key;
+    Merge done = {0};
+    run_steps(chain, at + 1, record, &done);
+    merge_finish(t, &done);
+}
+
+static void expand_list(Chain *chain, size_t at, Record source, Operand list) {
+    Translator *t = chain->t;
+    Ir *ir = t->ir;
+    Ref count = raw_length(t, list);
+    expect_bare_list(t, list, 0);
+    Operand position = operand_literal(t, value_integer(0));
+    Loop loop;
+    loop_begin(t, &loop, 0, &position, 1);
+    Label finished = ir_if(ir, ir_binary(ir, IR_LT, position.bits, count), HINT_NONE);
+    position.bits = ir_with(ir, IR_ADD, position.bits, 1);
+    pass_item(chain, at, source, OPERANDS(t, raw_get(t, list, position)));
+    loop_repeat(t, &loop, &position, true);
+    loop_end(t, &loop);
+    ir_resume(ir, finished);
+}
+
+static void expand_iterator(Chain *chain, size_t at, Record source, Operands results) {
+    Translator *t = chain->t;
+    expect_no_more(t, results, ITERATION_STATE);
+    Operand state[ITERATION_STATE];
+    for (int i = 0; i < ITERATION_STATE; i++) state[i] = operands_at(t, results, i);
+    state[0] = operand_expect(t, state[0], MAY_FUNCTION);
+    iteration_begin(t, state);
+    Loop loop;
+    loop_begin(t, &loop, 1, state + 2, 2);
+    Operands item;
+    Label finished = iteration_next(t, state, &item);
+    pass_item(chain, at, source, item);
+    loop_repeat(t, &loop, state + 2, iteration_is_bounded(t, state));
+    loop_end(t, &loop);
+    ir_resume(t->ir, finished);
+}
+
+static void expand(Chain *chain, size_t at, Record source, Operands results, Merge *done) {
+    Translator *t = chain->t;
+    Operand first = operands_at(t, results, 0);
+    Label other = ir_if(t->ir, operand_is(t, first, MAY_NIL), HINT_NONE);
+    expect_no_more(t, results, 1);
+    finish(t, done);
+    ir_resume(t->ir, other);
+    other = ir_if(t->ir, operand_is(t, operand_narrow(t, first, ~(Kinds)MAY_NIL), MAY_TABLE), HINT_NONE);
+    expect_no_more(t, results, 1);
+    expand_list(chain, at, source, operand_narrow(t, first, MAY_TABLE));
+    finish(t, done);
+    ir_resume(t->ir, other);
+    t->place.pc++;
+    expand_iterator(chain, at, source, results);
+}
+
+static Operand as_one_value(Translator *t, Record record) {
+    return t->step->pairs_in ? table_of(t, 0, OPERANDS(t, record.key, record.value)) : record.value;
+}
+
+/* Goes on only where the condition holds. */
+static void keep_if(Translator *t, Ref condition, Merge *done) {
+    Label kept = ir_if(t->ir, ir_not(t->ir, condition), HINT_NONE);
+    finish(t, done);
+    ir_resume(t->ir, kept);
+}
+
+static Record run_function(Chain *chain, size_t at, Record record, Merge *done) {
+    Translator *t = chain->t;
+    const LiveStep *step = t->step;
+    bool takes_key = step->pairs_in && step->op != STEP_MAP_VALUES && step->op != STEP_FLAT_MAP_VALUES;
+    Operands results = call_step(
+        t, SLOT_FUNCTION, takes_key ? OPERANDS(t, record.key, record.value) : OPERANDS(t, record.value));
+    if (step->op == STEP_FILTER || step->op == STEP_FILTER_MAP)
+        keep_if(t, is_truthy(t, operands_at(t, results, 0)), done);
+    if (step->op == STEP_FILTER_MAP && results.count)
+        results.items[0] = operand_narrow(t, results.items[0], ~(Kinds)MAY_FALSY);
+    switch (step->op) {
+    case STEP_FILTER: return record;
+    case STEP_MAP:
+    case STEP_FILTER_MAP: return take_record(t, results, step->pairs_out);
+    case STEP_MAP_VALUES: return (Record){record.key, only_result(t, results)};
+    case STEP_KEY_BY: return (Record){only_result(t, results), as_one_value(t, record)};
+    case STEP_FOREACH: break;
+    default: expand(chain, at, record, results, done);
+    }
+    finish(t, done);
+    return record;
+}
+
+static Record run_step(Chain *chain, size_t at, Record record, Merge *done) {
+    switch (chain->t->step->op) {
+    case STEP_KEYS: return (Record){.value = record.key};
+    case STEP_VALUES: return record;
+    case STEP_TO_LISTS: return (Record){.value = as_one_value(chain->t, record)};
+    case STEP_TO_PAIRS: return unpack_pair(chain->t, record.value);
+    default: return run_function(chain, at, record, done);
+    }
+}
+
+static void run_steps(Chain *chain, size_t at, Record record, Merge *done) {
+    Translator *t = chain->t;
+    const Request *request = t->request;
+    Place place = t->place;
+    LiveStep *step = t->step;
+    for (; at < request->step_count && !ir_is_dead(t->ir); at++) {
+        t->step = &request->steps[at];
+        place_enter(t, TAG_STEP);
+        record = run_step(chain, at, record, done);
+    }
+    emit(chain, request->steps[request->step_count - 1].pairs_out, record);
+    finish(t, done);
+    t->place = place;
+    t->step = step;
+}
+
+static Record load_input(Translator *t, Ref position) {
+    Record record = {0};
+    if (t->request->steps->pairs_in) {
+        Ref keys = frame_field(t, IR_POINTER, offsetof(Frame, in) + offsetof(Batch, keys));
+        record.key = record_load(t, input_type(t, SAMPLE_KEY), record_address(t, keys, position));
+    }
+    Ref value = input_address(t, position);
+    record.value = t->request->is_progression ? operand_load(t, type_of(MAY_INTEGER), value, 0)
+                                              : record_load(t, input_type(t, SAMPLE_VALUE), value);
+    return record;
+}
+
+static void leave(Translator *t, Ref position, Ref count, bool has_declined) {
+    ir_store(t->ir, frame_field(t, IR_POINTER, offsetof(Frame, out)), offsetof(BatchBuilder, count), count);
+    records_leave(t, position, has_declined);
+}
+
+void translate_chain(Translator *t) {
+    Ir *ir = t->ir;
+    const Request *request = t->request;
+    Chain chain = {t, ir_slot(ir, sizeof(size_t)), false};
+    for (size_t i = 0; i < request->step_count; i++)
+        chain.expands |=
+            request->steps[i].op == STEP_FLAT_MAP || request->steps[i].op == STEP_FLAT_MAP_VALUES;
+    Ref out = frame_field(t, IR_POINTER, offsetof(Frame, out));
+    ir_store(ir, chain.count, 0, ir_load(ir, IR_INT, out, offsetof(BatchBuilder, count)));
+    Loop loop;
+    Ref position = records_begin(t, &loop), count_before = ir_load(ir, IR_INT, chain.count, 0);
+    Merge done = {0};
+    run_steps(&chain, 0, load_input(t, position), &done);
+    merge_finish(t, &done);
+    ir->wants_vectors = request->only_counts && t->guards == 0 && t->loop_count == 1;
+    Ref next = ir_with(ir, IR_ADD, position, 1), count = ir_load(ir, IR_INT, chain.count, 0);
+    Ref has_room = chain.expands && !request->only_counts ? ir_with(ir, IR_BELOW, count, BATCH_RECORDS)
+                                                          : ir_bool(ir, true);
+    ir_resume(ir, records_repeat(t, &loop, next, has_room));
+    leave(t, next, count, false);
+    ir_resume(ir, t->unit.decline);
+    leave(t, position, count_before, true);
+}

@@ -1,0 +1,277 @@
+/* Runs passes over the code until its types have settled. */
+#include "compiler/translator.h"
+
+#include <assert.h>
+#include <lauxlib.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define PASS_LIMIT 100
+#define STACK_NEEDED 32
+
+typedef struct MemoEntry {
+    const void *owner; /* NULL in a free entry */
+    uint64_t key;
+    void *value;
+} MemoEntry;
+
+typedef struct Parameter {
+    uint64_t word;
+    Known *table; /* in place of `word`, its copy */
+} Parameter;
+
+_Noreturn void translator_out_of_memory(Translator *t) {
+    lua_pushnil(t->L);
+    lua_error(t->L);
+    abort();
+}
+
+static void *alloc_zeroed(Translator *t, Arena *arena, size_t size) {
+    void *memory = arena_alloc(arena, size);
+    if (!memory) translator_out_of_memory(t);
+    return memset(memory, 0, size);
+}
+
+void *translator_alloc(Translator *t, size_t size) {
+    return alloc_zeroed(t, &t->program->arena, size);
+}
+
+void *pass_alloc(Translator *t, size_t size) {
+    return alloc_zeroed(t, &t->scratch, size);
+}
+
+static MemoEntry *memo_find(const Memo *memo, const void *owner, uint64_t key) {
+    for (size_t at = bits_mix((uintptr_t)owner * 31 + bits_mix(key));; at++) {
+        MemoEntry *entry = &memo->entries[at & (memo->capacity - 1)];
+        if (!entry->owner || (entry->owner == owner && entry->key == key)) return entry;
+    }
+}
+
+static void memo_grow(Translator *t) {
+    Memo grown = {NULL, t->memo.count, size_max(2 * t->memo.capacity, 256)};
+    if (!(grown.entries = calloc(grown.capacity, sizeof(MemoEntry)))) translator_out_of_memory(t);
+    for (size_t i = 0; i < t->memo.capacity; i++) {
+        MemoEntry entry = t->memo.entries[i];
+        if (entry.owner) *memo_find(&grown, entry.owner, entry.key) = entry;
+    }
+    free(t->memo.entries);
+    t->memo = grown;
+}
+
+void **memo_at(Translator *t, const void *owner, uint64_t key) {
+    assert(owner);
+    if (2 * t->memo.count >= t->memo.capacity) memo_grow(t);
+    MemoEntry *entry = memo_find(&t->memo, owner, key);
+    if (!entry->owner) {
+        *entry = (MemoEntry){owner, key, NULL};
+        t->memo.count++;
+    }
+    return &entry->value;
+}
+
+void *fact_of(Translator *t, const void *owner, uint64_t key, size_t size) {
+    void **fact = memo_at(t, owner, key);
+    if (!*fact) *fact = translator_alloc(t, size);
+    return *fact;
+}
+
+void *fact_here(Translator *t, FactKind kind, int tag, size_t size) {
+    return fact_of(t, t->place.context, (uint64_t)t->place.pc << 40 | (uint64_t)kind << 32 | (uint32_t)tag,
+                   size);
+}
+
+Place place_enter(Translator *t, int tag) {
+    Place outer = t->place;
+    t->place = (Place){fact_here(t, FACT_CALL, tag, 1), 0};
+    return outer;
+}
+
+void translator_learn(Translator *t, bool *flag) {
+    t->changed |= !*flag;
+    *flag = true;
+}
+
+Ir *translator_ir(Translator *t) {
+    return t->ir;
+}
+
+Ref frame_pointer(Translator *t) {
+    return t->unit.frame;
+}
+
+Ref frame_texts(Translator *t) {
+    return ir_load_as(t->ir, IR_POINTER, ACCESS_INVARIANT, t->unit.frame, offsetof(Frame, texts));
+}
+
+static Ref add_parameter(Translator *t, IrType type, Parameter added) {
+    size_t index = t->parameters.size / sizeof added;
+    buffer_append(&t->parameters, &added, sizeof added);
+    return ir_load_as(t->ir, type, ACCESS_INVARIANT, t->unit.parameters, index * sizeof(uint64_t));
+}
+
+Ref parameter(Translator *t, IrType type, uint64_t word) {
+    return add_parameter(t, type, (Parameter){word, NULL});
+}
+
+Ref parameter_for_copy(Translator *t, Known *table) {
+    return add_parameter(t, IR_POINTER, (Parameter){0, table});
+}
+
+Ref unit_begin(Translator *t) {
+    Ref address = ir_begin_function(t->ir);
+    t->unit = (Unit){.frame = ir_input(t->ir, 0)};
+    t->unit.parameters = ir_input(t->ir, 1);
+    t->unit.decline = ir_label(t->ir);
+    return address;
+}
+
+void decline(Translator *t) {
+    t->guards += !ir_is_dead(t->ir);
+    ir_jump(t->ir, t->unit.decline);
+}
+
+static void branch_or_decline(Translator *t, Ref condition) {
+    Label next = ir_label(t->ir);
+    ir_branch(t->ir, condition, next, t->unit.decline, HINT_LIKELY);
+    ir_resume(t->ir, next);
+}
+
+void guard(Translator *t, Ref condition) {
+    int64_t truth;
+    if (ir_is_dead(t->ir)) return;
+    if (!ir_is_constant(t->ir, condition, &truth)) {
+        t->guards++;
+        branch_or_decline(t, condition);
+    } else if (!truth) {
+        decline(t);
+    }
+}
+
+Operands refuse(Translator *t, const char *format, ...) {
+    char *reason = t->program->reason;
+    if (!ir_is_dead(t->ir) && !reason[0]) {
+        const Call *call = t->unit.call;
+        if (call)
+            snprintf(reason, REASON_SIZE, "line %d of %s ", call->line, call->callee->name);
+        else
+            snprintf(reason, REASON_SIZE, "it ");
+        va_list arguments;
+        va_start(arguments, format);
+        size_t used = strlen(reason);
+        vsnprintf(reason + used, REASON_SIZE - used, format, arguments);
+        va_end(arguments);
+    }
+    decline(t);
+    return (Operands){0};
+}
+
+void poll_cancellation(Translator *t) {
+    Ir *ir = t->ir;
+    Ref flag = ir_load_as(ir, IR_POINTER, ACCESS_INVARIANT, t->unit.frame, offsetof(Frame, cancelled));
+    guard(t, ir_with(ir, IR_EQ, ir_load_as(ir, IR_INT, ACCESS_FLAG, flag, 0), 0));
+}
+
+/* Code is emitted in the order that it runs, loops aside. */
+static bool may_decline_later(const Translator *t) {
+    const Unit *unit = &t->unit;
+    if (!unit->record_loop) return true;
+    return (unit->loop == unit->record_loop ? t->guards : unit->loop->guards_before) < t->guards_in_all;
+}
+
+void log_write(Translator *t, Ref pointer, size_t offset) {
+    Ir *ir = t->ir;
+    if (ir_is_dead(ir) || !may_decline_later(t)) return;
+    translator_learn(t, &t->program->logs_writes);
+    Ref undo = ir_load(ir, IR_POINTER, t->unit.frame, offsetof(Frame, undo_next));
+    Ref end = ir_load_as(ir, IR_POINTER, ACCESS_INVARIANT, t->unit.frame, offsetof(Frame, undo_end));
+    branch_or_decline(t, ir_binary(ir, IR_NE, undo, end));
+    ir_store(ir, undo, offsetof(Undo, address), ir_offset(ir, pointer, ir_int(ir, (int64_t)offset)));
+    for (size_t word = 0; word < sizeof(Value); word += 8)
+        ir_store(ir, undo, offsetof(Undo, old) + word, ir_load(ir, IR_INT, pointer, offset + word));
+    ir_store(ir, t->unit.frame, offsetof(Frame, undo_next), ir_offset(ir, undo, ir_int(ir, sizeof(Undo))));
+}
+
+static void run_pass(Translator *t) {
+    ir_reset(t->ir);
+    arena_reset(&t->scratch);
+    buffer_clear(&t->parameters);
+    if (ir_failed(t->ir)) translator_out_of_memory(t);
+    t->pass++;
+    t->changed = t->program->can_finish = false;
+    t->program->reason[0] = '\0';
+    t->guards = t->loop_count = 0;
+    t->place = (Place){t, 0};
+    t->nil_kind = ir_int(t->ir, VALUE_NIL);
+    unit_begin(t);
+    if (t->request->job == JOB_CHAIN)
+        translate_chain(t);
+    else
+        translate_combiner(t);
+    if (ir_failed(t->ir) || t->parameters.failed) translator_out_of_memory(t);
+    shapes_settle(t);
+}
+
+static void fill_parameters(Translator *t) {
+    const Parameter *from = (const Parameter *)(const void *)t->parameters.bytes;
+    size_t count = t->parameters.size / sizeof *from;
+    uint64_t *words = translator_alloc(t, count * sizeof *words);
+    for (size_t i = 0; i < count; i++)
+        words[i] = from[i].table ? (uintptr_t)from[i].table->copy : from[i].word;
+    t->program->parameters = words;
+}
+
+static int translate_protected(lua_State *L) {
+    Translator *t = lua_touserdata(L, 1);
+    Program *program = t->program;
+    luaL_checkstack(L, STACK_NEEDED, NULL);
+    lua_newtable(L);
+    t->anchors = lua_gettop(L);
+    lua_pushvalue(L, -1);
+    program->anchors = luaL_ref(L, LUA_REGISTRYINDEX);
+    do {
+        run_pass(t);
+        if (t->pass == PASS_LIMIT) t->impossible = "its types do not settle";
+    } while (t->changed && !t->impossible);
+    if (t->impossible) {
+        snprintf(program->reason, REASON_SIZE, "%s", t->impossible);
+        program->can_finish = false;
+    }
+    if (!program->can_finish || t->request->is_trial) return 0;
+    shapes_lay_out(t);
+    known_make_copies(t);
+    fill_parameters(t);
+    return 0;
+}
+
+Program *program_translate(lua_State *L, const Request *request) {
+    Program *program = calloc(1, sizeof *program);
+    if (!program || !lua_checkstack(L, 2)) {
+        free(program);
+        return NULL;
+    }
+    program->L = L;
+    program->anchors = LUA_NOREF;
+    program->captures.scratch_limit = program->captures.lasting_limit = SIZE_MAX;
+    Translator t = {.L = L, .request = request, .program = program, .ir = &program->ir};
+    lua_pushcfunction(L, translate_protected);
+    lua_pushlightuserdata(L, &t);
+    if (lua_pcall(L, 1, 0, 0) != LUA_OK) {
+        lua_pop(L, 1);
+        program_delete(program);
+        program = NULL;
+    }
+    arena_destroy(&t.scratch);
+    buffer_destroy(&t.parameters);
+    free(t.memo.entries);
+    return program;
+}
+
+void program_delete(Program *program) {
+    if (!program) return;
+    luaL_unref(program->L, LUA_REGISTRYINDEX, program->anchors);
+    ir_destroy(&program->ir);
+    frame_destroy(&program->captures);
+    arena_destroy(&program->arena);
+    free(program);
+}

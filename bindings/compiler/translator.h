@@ -1,0 +1,244 @@
+/* The state of one translation, and what its files share beyond operand.h and lowering.h. */
+#pragma once
+
+#include "compiler/flow.h"
+#include "compiler/lowering.h"
+#include "compiler/program.h"
+
+typedef enum CaptureMode { CAPTURE_VALUE, CAPTURE_CELL, CAPTURE_SELF } CaptureMode;
+
+/* Something that can be called. With neither `intrinsic` nor `flow`, only the interpreter can. */
+typedef struct Callee {
+    int id;
+    const char *name; /* a C function's name, or a Lua function's file */
+    const Intrinsic *intrinsic;
+    const Flow *flow;
+    Known *closure;  /* a Lua function that exists already; its upvalues are read while translating */
+    Shape *captures; /* of a closure that compiled code makes */
+    CaptureMode *modes;
+    bool is_recursive;
+} Callee;
+
+/* A call that is being inlined. */
+typedef struct Call {
+    struct Call *caller;
+    Callee *callee;
+    int line;
+} Call;
+
+/* Where the translation is. Facts about a place hold from one pass to the next. */
+typedef struct Place {
+    const void *context; /* stands for the chain of calls that led here */
+    int pc;
+} Place;
+
+/* The IR function that is being emitted. */
+typedef struct Unit {
+    Ref frame, parameters;
+    Label decline;
+    Loop *loop;
+    Loop *record_loop; /* NULL in a function that is not inlined */
+    Call *call;
+} Unit;
+
+typedef struct Memo {
+    struct MemoEntry *entries;
+    size_t count, capacity;
+} Memo;
+
+struct Translator {
+    lua_State *L;
+    const Request *request;
+    Program *program;
+    Ir *ir;
+    int anchors; /* a stack index */
+    int anchor_count;
+    Memo memo;
+    Shape *shapes;
+    struct Chore *chores;
+    Callee *callees[CALLEE_LIMIT];
+    int callee_count;
+    Shape *state_shape;     /* a combiner's */
+    size_t guards_in_all;   /* as of the pass before */
+    const char *impossible; /* why nothing of this translation can be used */
+
+    /* Of this pass. */
+    int pass;
+    bool changed;
+    Arena scratch;
+    Buffer parameters;
+    Place place;
+    Unit unit;
+    LiveStep *step;
+    uint32_t loop_count;
+    size_t guards;
+    Ref nil_kind;
+    struct {
+        const Intrinsic *of;
+        int count; /* -1 for all */
+    } wanted;      /* the results that Lua code takes from its call of an intrinsic */
+};
+
+/* translator.c */
+
+_Noreturn void translator_out_of_memory(Translator *t);
+/* Zeroed, and gone after this pass. */
+void *pass_alloc(Translator *t, size_t size);
+/* A pointer that starts as NULL. Its address is good until the next call. */
+void **memo_at(Translator *t, const void *owner, uint64_t key);
+/* Zeroed memory that is the same for the same owner and key. */
+void *fact_of(Translator *t, const void *owner, uint64_t key, size_t size);
+typedef enum FactKind { FACT_CALL, FACT_LOOP, FACT_TABLE, FACT_CLOSURE, FACT_OUTLINE, FACT_TYPE } FactKind;
+void *fact_here(Translator *t, FactKind kind, int tag, size_t size);
+/* Tags beyond those of library functions and the ids of callees. The last two have a number added. */
+enum { TAG_CAPTURES = 1000, TAG_STEP, TAG_SLOT, TAG_CELL = 2000 };
+/* Moves to a place within the current one, and returns that. */
+Place place_enter(Translator *t, int tag);
+/* Sets a flag that is kept between passes. */
+void translator_learn(Translator *t, bool *flag);
+/* The address of a captured table's native copy, which is made after the last pass. */
+Ref parameter_for_copy(Translator *t, Known *table);
+/* Starts an IR function, and gives its address. The caller fills the decline block. */
+Ref unit_begin(Translator *t);
+void poll_cancellation(Translator *t);
+/* Call before overwriting the 16 bytes at a place that outlives the record. */
+void log_write(Translator *t, Ref pointer, size_t offset);
+
+/* types.c */
+
+/* Does the merges of shapes, and the reading of captured tables, that type_join and type_shape put off. */
+void shapes_catch_up(Translator *t);
+
+/* operand.c */
+
+/* Of Operand.bits; IR_VOID if there are none. */
+IrType payload_type(Kinds kinds);
+
+/* known.c: what is read from the Lua state */
+
+Known *known_text(Translator *t, Slice text);
+/* Of the table, function or userdata at `index`. */
+Known *known_object(Translator *t, int index);
+void known_push(Translator *t, const Known *object);
+Operand known_operand(Translator *t, Known *known);
+/* Of the value on top of the stack, which it pops. */
+Operand operand_of_top(Translator *t);
+Operand known_upvalue(Translator *t, Known *closure, int index);
+/* A raw read with an integer or string key. */
+Operand known_field(Translator *t, Known *table, Value key);
+bool known_has_field(Translator *t, Known *table, const char *name);
+Known *known_metatable(Translator *t, Known *object);
+Known *known_string_metatable(Translator *t);
+/* The metatable of a registered class, or NULL; and the reverse, with NULL bytes for none. */
+Known *known_class(Translator *t, Slice name);
+Slice known_class_name(Translator *t, Known *metatable);
+/* Widens the table's shape to take in its contents. */
+void known_describe(Translator *t, Known *table);
+void known_make_copies(Translator *t);
+
+/* calls.c */
+
+/* NULL past the limit; callee_at then refuses. It makes one for a fact that has none. */
+Callee *callee_at(Translator *t, Callee **place);
+Callee *callee_of_known(Translator *t, Known *function);
+const Flow *flow_of(Translator *t, const Prototype *prototype);
+Operand function_operand(Translator *t, const Callee *callee, Ref captures);
+Operand closure_new(Translator *t, Callee *callee, Operands captures);
+Operand closure_captures(Translator *t, const Callee *callee, Operand closure);
+/* The intrinsic that it certainly is, or NULL. */
+const Intrinsic *intrinsic_of(Translator *t, Operand function);
+/* The address of code that calls `arguments[0]` with the others. Its third input is their Values, which it
+ * replaces with the results; it returns their number, or -1 to decline. */
+#define OUTLINE_VALUES 16
+Ref outline_call(Translator *t, const Type *arguments, int count);
+
+/* The four hidden variables of a generic `for`. iteration_next is like Intrinsic.iterate. */
+#define ITERATION_STATE 4
+void iteration_begin(Translator *t, Operand *state);
+Label iteration_next(Translator *t, Operand *state, Operands *results);
+bool iteration_is_bounded(Translator *t, const Operand *state);
+
+/* translate.c */
+
+Operands translate_function(Translator *t, Callee *callee, Operand self, Operands arguments);
+
+/* tables.c */
+
+/* An empty table, which will certainly get values for these keys before anything reads it. */
+Operand table_begin(Translator *t, int tag, const Value *keys, int key_count);
+/* Like table_of, with a field for each item however many. */
+Operand tuple_of(Translator *t, int tag, Operands items);
+void table_initialise(Translator *t, Shape *shape, Ref table);
+/* Room for a table on the stack; 0 if it must go to an arena. */
+Ref table_slot(Translator *t, Shape *shape);
+Ref layout_parameter(Translator *t, Shape *shape);
+Operand table_operand(Translator *t, Shape *shape, Ref address);
+Operand raw_get(Translator *t, Operand table, Operand key);
+void raw_set(Translator *t, Operand table, Operand key, Operand value);
+void raw_set_list(Translator *t, Operand table, int64_t first, Operands items);
+Ref raw_length(Translator *t, Operand table);
+/* Notes that the table is written to, and gives the value in the form to store among its items. */
+Operand prepare_item(Translator *t, Operand table, Operand value);
+/* Like Intrinsic.iterate, with a key and a value. */
+Label raw_next(Translator *t, Operand table, Ref *cursor, Operands *results);
+/* A string that lasts as long as Frame.lasting. */
+Operand operand_kept(Translator *t, Operand operand);
+
+/* A table that the table library can use without metamethods, and the type of its items. */
+Operand expect_list(Translator *t, Operand list);
+Type list_item_type(Translator *t, Operand list);
+/* The one metatable that a table of its shape may have, or NULL; and a condition for whether it has. */
+Known *metatable_of(Translator *t, Operand table);
+Ref has_metatable(Translator *t, Operand table);
+bool has_metamethod(Translator *t, Operand table, const char *event);
+
+/* arithmetic.c */
+
+/* Conditions on a float: it is within the range of integers; it equals one. */
+Ref fits_integer(Translator *t, Ref real);
+Ref is_whole(Translator *t, Ref real);
+/* Makes a parameter of a constant with which LLVM might fold a NaN to another sign than the processor's. */
+Ref hide_from_folding(Translator *t, Ref real);
+
+/* lower_base.c */
+
+/* The name of the first of these that the value is among: a string, or nil. They end with no kinds. */
+typedef struct KindName {
+    Kinds kinds;
+    const char *name;
+} KindName;
+Operand name_of_kind(Translator *t, Operand value, const KindName *names);
+/* An argument that may be nil, but not absent. */
+Operand required(Translator *t, Operands arguments, int index);
+Label iterate_next(Translator *t, Operands arguments, Operands *results);
+/* Where this step's sum is; NULL unless it is an accumulator that compiled code can add to. */
+Value *accumulator_cell(Translator *t, Operand accumulator);
+extern const Intrinsic accumulator_add_intrinsic;
+
+/* boundary.c */
+
+typedef enum SamplePart { SAMPLE_KEY, SAMPLE_VALUE, SAMPLE_STATE, SAMPLE_PARTS } SamplePart;
+void admit_samples(Translator *t, Type *fact, SamplePart part);
+Type input_type(Translator *t, SamplePart part);
+/* A field of the Frame that stays the same while the code runs. */
+Ref frame_field(Translator *t, IrType type, size_t offset);
+/* Of Value number `position`, from 0: in an array, and in the frame's batch. */
+Ref record_address(Translator *t, Ref array, Ref position);
+Ref input_address(Translator *t, Ref position);
+/* A Value in memory that should be of this type, with its table in native form. */
+Operand record_load(Translator *t, Type type, Ref pointer);
+/* Declines what cannot be a record, and encodes a table. */
+void record_store(Translator *t, Ref pointer, Operand operand);
+Operands call_step(Translator *t, StepSlot slot, Operands arguments);
+/* Declines if the results from `first` on are more than an operation may throw away. */
+void expect_no_more(Translator *t, Operands results, int first);
+Operand only_result(Translator *t, Operands results);
+/* The loop over the frame's records. The first gives the position, and the second the block after the loop.
+ */
+Ref records_begin(Translator *t, Loop *loop);
+Label records_repeat(Translator *t, Loop *loop, Ref next, Ref has_room);
+void records_leave(Translator *t, Ref position, bool has_declined);
+
+/* The whole of a pass. */
+void translate_chain(Translator *t);
+void translate_combiner(Translator *t);
