@@ -226,9 +226,22 @@ static char *put_time(char *to, const Written *date) {
     return to;
 }
 
+/* The usual case, at speed: YYYY-MM-DD. */
+static bool is_plain_date(Slice text) {
+    if (text.size != strlen("YYYY-MM-DD") || text.bytes[4] != '-' || text.bytes[7] != '-') return false;
+    Written date = {.parts = {take_digits(&(Slice){text.bytes, 4}, 4),
+                              take_digits(&(Slice){text.bytes + 5, 2}, 2),
+                              take_digits(&(Slice){text.bytes + 8, 2}, 2)}};
+    Day day;
+    return date.parts[0].digits + date.parts[1].digits + date.parts[2].digits == 8 &&
+           read_in_order(&date, YEAR_FIRST, &day);
+}
+
 bool date_read(const CellStyle *style, Slice text, char room[DATE_TEXT_LIMIT], Value *value, Error *error) {
     Written date;
     Day day;
+    *value = value_string(text.bytes, text.size);
+    if (is_plain_date(text)) return true;
     if (!parse(text, &date)) return error_set(error, ERROR_DATA, "is not a date");
     if (!choose_day(&date, style, &day, error)) return false;
     char *end = put_two(put_two(room, 0, day.year / 100), 0, day.year % 100);

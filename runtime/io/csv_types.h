@@ -23,7 +23,8 @@ typedef struct CellStyle {
 
 /* The text is trimmed and not empty. */
 void cell_style_learn(CellStyle *style, Slice text);
-/* A date is ISO 8601 text, written in `room`. The error's message goes on from the cell: "is not a number".
+/* A date is ISO 8601 text, in `room` if it had to be rewritten. The error's message goes on from the cell:
+ * "is not a number".
  */
 bool cell_read(const CellStyle *style, Slice text, char room[DATE_TEXT_LIMIT], Value *value, Error *error);
 

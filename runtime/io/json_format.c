@@ -22,25 +22,18 @@ static size_t skip_space(Slice text, size_t at) {
     return at;
 }
 
-#define UNFINISHED SIZE_MAX
+static bool is_opening(char byte) {
+    return byte == '{' || byte == '[' || byte == '"';
+}
 
-/* Where the value at `at` ends, going only by brackets and quotes. */
+/* Where the value at `at` ends, going only by brackets and quotes; or SCAN_UNFINISHED. */
 static size_t find_value_end(Slice text, size_t at) {
-    size_t depth = 0;
-    for (size_t start = at; at < text.size; at++) {
+    if (is_opening(text.bytes[at])) return scan_json_value(text, at);
+    while (++at < text.size) {
         char byte = text.bytes[at];
-        if (byte == '"') {
-            for (at++; at < text.size && text.bytes[at] != '"';) at += 1 + (text.bytes[at] == '\\');
-            if (depth == 0 && at < text.size) return at + 1;
-        } else if (byte == '{' || byte == '[') {
-            depth++;
-        } else if (depth == 0) {
-            if (at > start && (is_space(byte) || byte == ',' || byte == ']')) return at;
-        } else if ((byte == '}' || byte == ']') && --depth == 0) {
-            return at + 1;
-        }
+        if (is_space(byte) || byte == ',' || byte == ']' || is_opening(byte)) return at;
     }
-    return UNFINISHED;
+    return SCAN_UNFINISHED;
 }
 
 static bool is_named_for_lines(const char *name) {
@@ -166,7 +159,7 @@ static bool read_value(JsonReader *reader, Slice text, Error *error) {
     if (next >= text.size && !window->last) return true;
     if (next >= text.size && window->ends_file && reader->layout == LAYOUT_ARRAY)
         return refuse(file, start, "the array is not closed", error);
-    if (end == UNFINISHED && strchr("{[\"", text.bytes[start]))
+    if (end == SCAN_UNFINISHED && is_opening(text.bytes[start]))
         return refuse(file, start, "the value is not closed", error);
     window->position = size_min(next, text.size);
     return add_value(reader, start, size_min(end, text.size), error);

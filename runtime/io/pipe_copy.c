@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -13,36 +14,49 @@
 
 #define COPY_BYTES (256 * KIB)
 #define POLL_MILLISECONDS 50
+#define STANDARD_INPUT_PATH "/dev/stdin"
 
-static bool wait_for_input(const File *pipe, const SplitRequest *request, Error *error) {
+typedef struct Pipe {
+    FILE *stream; /* not a descriptor: a script that has read a line has left more in stdin's buffer */
+    const char *name;
+    const SplitRequest *request;
+} Pipe;
+
+static bool wait_for_input(const Pipe *pipe, Error *error) {
     for (;;) {
-        int ready = poll(&(struct pollfd){.fd = pipe->fd, .events = POLLIN}, 1, POLL_MILLISECONDS);
-        if (ready < 0 && errno != EINTR) return error_system(error, "cannot read '%s'", pipe->path);
-        if (request->cancelled && atomic_load(request->cancelled))
+        int ready =
+            poll(&(struct pollfd){.fd = fileno(pipe->stream), .events = POLLIN}, 1, POLL_MILLISECONDS);
+        if (ready < 0 && errno != EINTR) return error_system(error, "cannot read '%s'", pipe->name);
+        if (pipe->request->cancelled && atomic_load(pipe->request->cancelled))
             return error_set(error, ERROR_CANCELLED, "the job was cancelled");
         if (ready > 0) return true;
     }
 }
 
-static bool copy_content(const File *pipe, const File *copy, const SplitRequest *request, Error *error) {
+static bool copy_some(const Pipe *pipe, char *bytes, const File *copy, Error *error) {
+    size_t got = fread(bytes, 1, COPY_BYTES, pipe->stream);
+    if (ferror(pipe->stream)) {
+        if (errno != EINTR && errno != EAGAIN) return error_system(error, "cannot read '%s'", pipe->name);
+        clearerr(pipe->stream);
+    }
+    return file_write(copy, (Slice){bytes, got}, error);
+}
+
+static bool copy_content(const Pipe *pipe, const File *copy, Error *error) {
     Buffer buffer = {0};
     char *bytes = buffer_reserve(&buffer, COPY_BYTES);
     bool ok = buffer_check(&buffer, error);
-    (void)fcntl(pipe->fd, F_SETPIPE_SZ, (int)MIB); /* the writer is woken less often */
-    for (size_t got = 1; ok && got;)
-        ok = wait_for_input(pipe, request, error) && file_read_some(pipe, bytes, COPY_BYTES, &got, error) &&
-             file_write(copy, (Slice){bytes, got}, error);
+    (void)fcntl(fileno(pipe->stream), F_SETPIPE_SZ, (int)MIB); /* the writer is woken less often */
+    while (ok && !feof(pipe->stream)) ok = wait_for_input(pipe, error) && copy_some(pipe, bytes, copy, error);
     buffer_destroy(&buffer);
     return ok;
 }
 
-/* Sets `path`, which is left empty on failure. */
-static bool copy_pipe(const File *pipe, const SplitRequest *request, Buffer *path, Error *error) {
+static bool copy_pipe(const Pipe *pipe, Buffer *path, Error *error) {
     File copy = {0};
-    bool ok = scratch_new_path(request->scratch, "pipe", path, error) &&
-              file_create(&copy, buffer_text(path), error) && copy_content(pipe, &copy, request, error);
+    bool ok = scratch_new_path(pipe->request->scratch, "pipe", path, error) &&
+              file_create(&copy, buffer_text(path), error) && copy_content(pipe, &copy, error);
     if (!ok && copy.path) unlink(copy.path);
-    if (!ok) buffer_clear(path);
     file_close(&copy);
     return ok;
 }
@@ -51,29 +65,43 @@ static bool describe_copy(Slice path, SourceFile *file, Arena *arena, Error *err
     struct stat status;
     file->path = arena_copy_text(arena, path);
     if (!file->path) return error_no_memory(error);
-    if (stat(file->path, &status) != 0) return error_system(error, "cannot read '%s'", file->path);
+    if (stat(file->path, &status) != 0) return error_system(error, "cannot read '%s'", file->name);
     file->size = (uint64_t)status.st_size;
     file->inode = status.st_ino;
     return true;
 }
 
+/* As after `sparkl job.lua < file`, which then needs no copy. */
+static bool is_unread_file(void) {
+    struct stat status;
+    return stat(STANDARD_INPUT_PATH, &status) == 0 && S_ISREG(status.st_mode) && status.st_blocks > 0 &&
+           ftell(stdin) == 0;
+}
+
+/* A copy that failed is remembered too, by a path that is gone: what is left in the pipe is not the input. */
 static bool copy_standard_input(const SplitRequest *request, SourceFile *file, Arena *arena, Error *error) {
     Buffer *path = input_cache_standard_input(request->cache);
-    File input = {.fd = STDIN_FILENO, .path = (char[]){"standard input"}};
     file->name = "standard input";
-    return (path->size || copy_pipe(&input, request, path, error)) &&
+    if (path->size && !path_exists(buffer_text(path)))
+        return error_set(error, ERROR_IO, "standard input was partly read by a job that failed");
+    if (!path->size && is_unread_file()) buffer_append_text(path, STANDARD_INPUT_PATH);
+    return (path->size || copy_pipe(&(Pipe){stdin, file->name, request}, path, error)) &&
            describe_copy(buffer_slice(path), file, arena, error);
 }
 
 /* Opening does not wait for a writer, so that the wait can be cancelled. */
 static bool copy_named(const SplitRequest *request, SourceFile *file, Arena *arena, Error *error) {
-    File pipe = {.fd = open(file->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC), .path = (char *)file->name};
-    if (pipe.fd < 0) return error_system(error, "cannot open '%s'", file->name);
+    int fd = open(file->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    Pipe pipe = {fd < 0 ? NULL : fdopen(fd, "r"), file->name, request};
+    if (!pipe.stream) {
+        error_system(error, "cannot open '%s'", file->name);
+        if (fd >= 0) close(fd);
+        return false;
+    }
     Buffer path = {0};
-    bool ok =
-        copy_pipe(&pipe, request, &path, error) && describe_copy(buffer_slice(&path), file, arena, error);
+    bool ok = copy_pipe(&pipe, &path, error) && describe_copy(buffer_slice(&path), file, arena, error);
     buffer_destroy(&path);
-    close(pipe.fd);
+    (void)fclose(pipe.stream);
     return ok;
 }
 
@@ -88,7 +116,8 @@ bool source_file_of(const ListedFile *listed, const SplitRequest *request, Sourc
                     Error *error) {
     *file = (SourceFile){listed->path, listed->path, listed->size, listed->inode,
                          bits_mix((uint64_t)listed->modified) + (uint64_t)listed->changed};
-    if (listed->is_pipe && strcmp(listed->path, STANDARD_STREAM) == 0)
+    if (listed->is_pipe &&
+        (strcmp(listed->path, STANDARD_STREAM) == 0 || strcmp(listed->path, STANDARD_INPUT_PATH) == 0))
         return copy_standard_input(request, file, arena, error);
     return !(listed->is_pipe || hides_its_size(listed)) || copy_named(request, file, arena, error);
 }

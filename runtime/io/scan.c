@@ -79,6 +79,51 @@ INLINE size_t count_line_ends(Matcher match, Slice text) {
     return count;
 }
 
+INLINE ByteSet either(char a, char b) {
+    return (ByteSet){.bytes = {a, b, b, b}};
+}
+
+/* The bytes that a backslash escapes. `*carry` is 1 if the first is, and is set for the next block. */
+INLINE uint64_t escaped_bits(uint64_t backslashes, uint64_t *carry) {
+    uint64_t escaped = *carry;
+    *carry = 0;
+    for (backslashes &= ~escaped; backslashes;) {
+        uint64_t first = backslashes & -backslashes;
+        escaped |= first << 1;
+        *carry = first >> (BLOCK - 1);
+        backslashes &= ~(first | first << 1);
+    }
+    return escaped;
+}
+
+/* Each bit becomes the parity of the bits up to it. */
+INLINE uint64_t running_parity(uint64_t bits) {
+#pragma GCC unroll 6
+    for (int distance = 1; distance < BLOCK; distance *= 2) bits ^= bits << distance;
+    return bits;
+}
+
+size_t scan_json_value(Slice text, size_t start) {
+    uint64_t carry = 0, in_string = 0;
+    size_t depth = 0;
+    for (size_t at = start; at < text.size; at += BLOCK) {
+        const char *block = text.bytes + at;
+        uint64_t escaped = escaped_bits(match_anywhere(block, either('\\', '\\')), &carry);
+        uint64_t quotes = match_anywhere(block, either('"', '"')) & ~escaped;
+        in_string = running_parity(quotes) ^ -(in_string >> (BLOCK - 1));
+        uint64_t opening = match_anywhere(block, either('{', '['));
+        uint64_t marks =
+            text.bytes[start] == '"' ? quotes : opening | match_anywhere(block, either('}', ']'));
+        for (marks &= ~in_string & first_bits(text.size - at); marks; marks &= marks - 1) {
+            if (marks & -marks & opening)
+                depth++;
+            else if (depth-- <= 1)
+                return at + (size_t)__builtin_ctzll(marks) + 1;
+        }
+    }
+    return SCAN_UNFINISHED;
+}
+
 #if defined(__x86_64__)
 #define AVX2 __attribute__((target("avx2,bmi,popcnt")))
 

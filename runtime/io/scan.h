@@ -18,6 +18,12 @@ size_t scan_positions(Slice text, size_t *from, ByteSet set, uint32_t *positions
 /* The number of LFs, CRLFs and lone CRs. */
 size_t scan_count_line_ends(Slice text);
 
+#define SCAN_UNFINISHED SIZE_MAX
+
+/* The position after the JSON string, array or object that starts at `start`, or SCAN_UNFINISHED. It only
+ * counts the brackets outside strings, so it accepts much that is not JSON. */
+size_t scan_json_value(Slice text, size_t start);
+
 static inline bool is_line_end(char byte) {
     return byte == '\n' || byte == '\r';
 }

@@ -71,6 +71,12 @@ t.test("an array that is cut anywhere is an error", function()
   t.raises(function() values("[1 2]", { splitSize = 1 }) end, "comma")
 end)
 
+t.test("an escape at any place in a long item of an array", function()
+  local items = {}
+  for i = 0, 140 do items[#items + 1] = i % 3 == 0 and ("]"):rep(i) .. '"\\' or { ("{"):rep(i) .. '\\\\"', { i } } end
+  t.equal(values(encode(items), { splitSize = 500 }), items)
+end)
+
 t.test("objects of many shapes, within each other", function()
   local records = {}
   for i = 1, 2000 do records[i] = { ["k" .. i] = { ["k" .. i + 1] = i, z = 1 }, z = i } end
