@@ -118,7 +118,6 @@ static Value finish_table(sparkl_output *output) {
     Slice bytes = buffer_slice(&output->table);
     bool fit = buffer_check(&output->table, &output->error) && values_validate(bytes, 1, &output->error);
     Value table = fit ? value_in(bytes) : value_nil();
-    buffer_clear(&output->table);
     return note_outcome(output, fit) && keep(output, &table) ? table : value_nil();
 }
 
@@ -126,6 +125,7 @@ void sparkl_emit_split(sparkl_output *output, sparkl_value split, const char *co
     if (!output->takes_splits) sparkl_fail(output, "sparkl_emit_split is for a format's `split` callback");
     Value value;
     if (!take_record(output, split, &value)) return;
+    buffer_clear(&output->table);
     size_t begun = list_begin(&output->table), count = 0;
     for (; locations && locations[count]; count++) value_append(&output->table, value_text(locations[count]));
     list_end(&output->table, begun, count);
@@ -133,34 +133,38 @@ void sparkl_emit_split(sparkl_output *output, sparkl_value split, const char *co
     if (!output->failed) add_record(output, value, count ? places : value_nil());
 }
 
-static bool has_repeated_name(const Field *sorted, size_t count) {
+static bool check_names_differ(const Field *sorted, size_t count, Error *error) {
     for (size_t i = 1; i < count; i++) {
-        if (slice_equal(value_slice(sorted[i - 1].key), value_slice(sorted[i].key))) return true;
+        if (slice_equal(value_slice(sorted[i - 1].key), value_slice(sorted[i].key)))
+            return error_set(error, ERROR_FUNCTION, "a map has two fields of one name");
     }
-    return false;
+    return true;
 }
 
-/* Without `names`, the keys are the positions. */
+/* Writes to output->table. Without `names`, the keys are the positions. */
+static bool write_table(sparkl_output *output, const char *const *names, const sparkl_value *values,
+                        size_t count) {
+    Error *error = &output->error;
+    if (count && !values) return error_set(error, ERROR_FUNCTION, "a table's values are NULL");
+    if (count > VALUE_SIZE_LIMIT) return error_set(error, ERROR_FUNCTION, "a table has too many entries");
+    Field *fields = arena_alloc(&output->records.arena, count * sizeof *fields);
+    if (!fields) return error_no_memory(error);
+    size_t used = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!accept(output, values[i])) return false;
+        if (names && !names[i]) return error_set(error, ERROR_FUNCTION, "a field's name is NULL");
+        Value key = names ? value_text(names[i]) : value_integer((int64_t)i + 1);
+        if (values[i].type != SPARKL_NIL) fields[used++] = (Field){key, value_from_host(values[i])};
+    }
+    buffer_clear(&output->table);
+    table_append(&output->table, fields, used);
+    return !names || check_names_differ(fields, used, error);
+}
+
 static sparkl_value make_table(sparkl_output *output, const char *const *names, const sparkl_value *values,
                                size_t count) {
-    if (count && !values) sparkl_fail(output, "a table's values are NULL");
-    if (count > VALUE_SIZE_LIMIT) sparkl_fail(output, "a table has too many entries");
-    if (output->failed) return value_to_host(value_nil());
-    Field *fields = arena_alloc(&output->records.arena, count * sizeof *fields);
-    if (!fields) note_outcome(output, error_no_memory(&output->error));
-    size_t used = 0;
-    for (size_t i = 0; fields && i < count && accept(output, values[i]); i++) {
-        if (names && !names[i])
-            sparkl_fail(output, "a field's name is NULL");
-        else if (values[i].type != SPARKL_NIL)
-            fields[used++] = (Field){names ? value_text(names[i]) : value_integer((int64_t)i + 1),
-                                     value_from_host(values[i])};
-    }
-    if (!output->failed) table_append(&output->table, fields, used);
-    if (!output->failed && names && has_repeated_name(fields, used))
-        sparkl_fail(output, "a map has two fields of one name");
-    if (output->failed) buffer_clear(&output->table);
-    return value_to_host(output->failed ? value_nil() : finish_table(output));
+    bool written = !output->failed && note_outcome(output, write_table(output, names, values, count));
+    return value_to_host(written ? finish_table(output) : value_nil());
 }
 
 sparkl_value sparkl_list(sparkl_output *output, const sparkl_value *items, size_t count) {

@@ -20,7 +20,7 @@ fail() {
 }
 
 quietly() {
-    "$@" >"$work/log" 2>&1 || { cat "$work/log" && fail "$*"; }
+    "$@" >"$work/log" 2>&1 || { tail -n 40 "$work/log" && fail "$*"; }
 }
 
 # counts_words WHAT COMMAND...
