@@ -2,7 +2,7 @@
 local _, options = require("lib.arguments")([[
 Usage: pi [--darts 10000000]
 The interpreter's --seed chooses other darts.
-Try: jobs/run pi --darts 1e8
+Try: jobs/run pi --darts 1e6
 ]], { darts = 10000000 }, 0, 0)
 
 local hits = sc:range(1, options.darts):filter(function()
