@@ -1,5 +1,6 @@
 /* Lua values into encoded Values. A table is traversed once: its values are written as they come, and moved
  * into key order afterwards unless they came as a list. */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "record/order.h"
@@ -294,6 +295,7 @@ static Value view_table(lua_State *L, int index, const char *name) {
     Scratchpad *pad = scratchpad_of(L);
     scratch_clear(&pad->view);
     encode_into(L, index, name, pad, &pad->view);
+    assert(pad->view.bytes);
     return value_in(buffer_slice(&pad->view));
 }
 
