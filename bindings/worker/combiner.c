@@ -9,6 +9,7 @@
 #include "worker/tally.h"
 
 #define WEIGHED_DEPTH 16
+#define WEIGHINGS_IN_HEAP 32
 /* A worker's heap is smaller than its task's budget, and needs room for garbage. */
 #define HEAP_HEADROOM 3
 
@@ -26,11 +27,12 @@ typedef struct LuaCombiner {
     Arena scratch;
     uint64_t added;
 
-    /* The states are weighed after ever more folds, and taken to grow evenly in between. Unlike the size of
+    /* The states are weighed from time to time, and taken to grow evenly in between. Unlike the size of
      * the heap, that is the same on every run, and so are the spills. */
     uint64_t folds, weighed_at;
     size_t weight;
-    double growth; /* in bytes for each fold */
+    size_t unweighed; /* bytes of values folded in since then */
+    double growth;    /* in bytes for each fold */
 } LuaCombiner;
 
 typedef struct Fold {
@@ -93,7 +95,11 @@ static size_t weigh(lua_State *L, int index, int depth, size_t *allowance) {
 }
 
 static void weigh_states(lua_State *L, LuaCombiner *self) {
-    if (self->folds == 0 || self->folds < 2 * self->weighed_at) return;
+    if (self->folds == self->weighed_at) return;
+    bool may_have_grown =
+        self->unweighed > size_max(self->worker->heap.limit / WEIGHINGS_IN_HEAP, self->weight / 2);
+    if (self->folds < 2 * self->weighed_at && !may_have_grown) return;
+    self->unweighed = 0;
     /* Tables that are shared or cyclic could make the walk longer than the heap. */
     size_t allowance = self->worker->heap.used / sizeof(Value);
     size_t weight = weigh(L, STATES, 0, &allowance);
@@ -155,6 +161,7 @@ static inline void store_state(lua_State *L, const Fold *fold, Value *state) {
         lua_rawseti(L, STATES, position);
         *state = (Value){.kind = STATE_LUA, .integer = position};
         self->folds++;
+        self->unweighed += sizeof(Value) + batch_value(fold->in, fold->position).size;
         return;
     }
     if (position) vacate(L, self, position);
@@ -275,7 +282,7 @@ static void forget_states(LuaCombiner *self) {
     luaL_unref(self->worker->L, LUA_REGISTRYINDEX, self->states);
     self->states = LUA_NOREF;
     self->state_count = self->vacant = 0;
-    self->folds = self->weighed_at = self->weight = 0;
+    self->folds = self->weighed_at = self->weight = self->unweighed = 0;
     self->growth = 0;
 }
 

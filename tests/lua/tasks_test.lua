@@ -179,4 +179,15 @@ t.test("a function that outgrows its worker's memory is told what to do", functi
   end)
 end)
 
+t.test("states that start to grow late are spilled in time", function()
+  t.withContext({ master = "local[1]", memory = "16m", jit = "off" }, function(small)
+    local records = small:range(1, 100000, 1, 1):map(function(i) return i % 500, i > 70000 and ("x"):rep(300) .. i end)
+    local lists = records:aggregateByKey({}, function(list, text)
+      list[#list + 1] = text or nil
+      return list
+    end, function(a, b) return table.move(b, 1, #b, #a + 1, a) end)
+    t.equal(lists:values():map(rawlen):sum(), 30000)
+  end)
+end)
+
 t.finish()
