@@ -1,4 +1,4 @@
-/* Fault points, for tests/lua/faults_test.lua. The program sparkl-faulty is the interpreter with the calls
+/* Fault points, for sweep.lua. The program sparkl-faulty is the interpreter with the calls
  * below wrapped at link time, so every such call in sparkl's own code is a point, and the product has no test
  * hooks.
  *

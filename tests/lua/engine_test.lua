@@ -95,7 +95,7 @@ end)
 
 t.test("checkpoint: read twice in one job, empty, and through any size of buffer", function()
   for _, size in ipairs({ 1, 100, 1 << 20 }) do
-    t.withContext({ conf = { ["sparkl.buffer.size"] = size } }, function(context)
+    t.withContext({ ["sparkl.buffer.size"] = size }, function(context)
       local rdd = context:range(1, 30000, 1, 2):map(function(i) return i, tostring(i) end):checkpoint()
       t.equal({ rdd:union(rdd):join(rdd):count(), rdd:values():map(tonumber):sum() }, { 60000, 450015000 })
       local empty = context:emptyRDD():checkpoint()

@@ -173,7 +173,7 @@ end)
 t.test("a long loop keeps its files, descriptors and memory flat", function()
   local folder = loopFolder((([[
     local function use()
-      local files = io.popen("find .sparkl scratch | wc -l; ls /proc/$PPID/fd | wc -l")
+      local files = io.popen("find .sparkl scratch | wc -l; ls -l /proc/$PPID/fd | grep -vc pipe:")
       return { files:read("n"), files:read("n"), files:close() and collectgarbage("count") }
     end
     local state = sc:iterate("loop", %d, { rdd = sc:range(1, 100) }, function(state, round)

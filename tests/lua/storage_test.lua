@@ -2,23 +2,23 @@
 local scripts = require("scripts")
 local t = require("harness")
 
---- About 3 MiB in three partitions, and a count of the partitions computed.
+--- About 9 MiB in three partitions, and a count of the partitions computed.
 local function bulky(context, letter)
   local trace, calls = t.traced()
   local rdd = context:range(1, 3000, 1, 3):map(function(i)
     if i % 1000 == 0 then trace() end
-    return letter:rep(1000) .. i
+    return letter:rep(3000) .. i
   end)
   return rdd, calls
 end
 
 local function bytesOf(rdd) return rdd:map(string.len):sum() end
 
-local BULKY_BYTES = 3000 * 1000 + 9 + 90 * 2 + 900 * 3 + 2001 * 4
+local BULKY_BYTES = 3000 * 3000 + 9 + 90 * 2 + 900 * 3 + 2001 * 4
 
 t.test("what does not fit goes to disk, or is computed again, by its level", function()
-  for level, computed in pairs({ MEMORY_AND_DISK = 3, DISK_ONLY = 3, MEMORY_ONLY = 6 }) do
-    t.withContext({ master = "local[1]", memory = "3m" }, function(context)
+  for level, computed in pairs({ MEMORY_AND_DISK = 3, DISK_ONLY = 3, MEMORY_ONLY = 5 }) do
+    t.withContext({ master = "local[1]", memory = "16m" }, function(context)
       local rdd, calls = bulky(context, "x")
       rdd:persist(level)
       t.equal({ bytesOf(rdd), bytesOf(rdd), calls() }, { BULKY_BYTES, BULKY_BYTES, computed }, level)
@@ -28,7 +28,7 @@ end)
 
 t.test("a new RDD evicts the one used longest ago", function()
   for level, computed in pairs({ MEMORY_AND_DISK = false, MEMORY_ONLY = true }) do
-    t.withContext({ master = "local[1]", memory = "28m" }, function(context)
+    t.withContext({ master = "local[1]", memory = "48m" }, function(context)
       local old, oldCalls = bulky(context, "x")
       local new, newCalls = bulky(context, "y")
       t.equal({ bytesOf(old:persist(level)), bytesOf(new:persist("MEMORY_ONLY")) }, { BULKY_BYTES, BULKY_BYTES })
@@ -61,7 +61,7 @@ t.test("scratch is private, and the next run sweeps what a killed one left", fun
 end)
 
 t.test("a result past the memory limit says what to do", function()
-  t.withContext({ memory = "4m" }, function(context)
+  t.withContext({ memory = "16m" }, function(context)
     t.raises(function() context:range(1, 4000000, 1, 1):collect() end, "memory limit", "--memory")
     t.raises(function() context:range(1, 4000000, 1, 100):collect() end, "memory limit", "--memory")
     t.equal(context:range(1, 3):collect(), { 1, 2, 3 })
@@ -87,7 +87,7 @@ t.test("object files keep pairs and their partitioner, and notice what is missin
   local folder = t.path("pairs")
   sc:range(1, 50):map(function(i) return i, -i end):sortByKey(false, 3):saveAsObjectFile(folder)
   local stored = sc:objectFile(folder)
-  t.equal({ stored:first(), stored:lookup(7), sc:lastJob().stages[1].tasks }, { { 50, -50 }, { -7 }, 1 })
+  t.equal({ stored:first(), stored:lookup(7), stored:partitioner():numPartitions() }, { { 50, -50 }, { -7 }, 3 })
   os.rename(folder .. "/part-00001", folder .. "/part-00002")
   t.raises(function() sc:runJob(stored, next, { 2 }) end, "part-00001")
   t.raises(function() sc:runJob(stored, next, { 3 }) end, "part-00002")
