@@ -63,15 +63,16 @@ typedef struct Results {
     Form form;
     bool pairs;
     uint64_t count;
-    lua_Integer length; /* of the list that records are added to */
-    TaskResult *kept;   /* for FORM_SUMMARY */
-    size_t index;       /* of `latest` */
+    size_t bytes, byte_limit; /* of the results that the driver keeps */
+    lua_Integer length;       /* of the list that records are added to */
+    TaskResult *kept;         /* for FORM_SUMMARY */
+    size_t index;             /* of `latest` */
     TaskResult *latest;
     size_t unchecked; /* roughly, the bytes decoded since the heap's size was checked */
 } Results;
 
-/* Refuses a result before the system would kill the process for it. The memory limit is no measure here: it
- * is the engine's, and a script may well collect more than that. */
+/* The memory limit bounds a result's encoding. As Lua values it is larger, so this refuses it before the
+ * system would kill the process for it. */
 static void note_decoded(lua_State *L, Results *results, size_t encoded_size) {
     results->unchecked += encoded_size + sizeof(Value);
     if (LIKELY(results->unchecked < 16 * MIB)) return;
@@ -136,6 +137,9 @@ static int add_result(lua_State *L) {
 static bool deliver(void *data, size_t index, TaskResult *result, Error *error) {
     Results *results = data;
     results->count += result->count;
+    results->bytes += result->bytes.size;
+    if (results->form != FORM_SPOOLS && !result_check_size(results->bytes, results->byte_limit, error))
+        return false;
     if (results->form == FORM_SUMMARY)
         results->kept[index] = (TaskResult){.bytes = buffer_take(&result->bytes), .count = result->count};
     if (results->form >= FORM_SUMMARY) return true;
@@ -191,6 +195,7 @@ static int core_run(lua_State *L) {
         .L = L,
         .form = (Form)luaL_checkoption(L, FORM, NULL, form_names),
         .pairs = api_check_rdd(L, RDD)->pairs,
+        .byte_limit = api_check_rdd(L, RDD)->home->settings->memory,
         .length = (lua_Integer)lua_rawlen(L, INTO),
     };
     Job job = {

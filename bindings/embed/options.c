@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #define LEAST_MEMORY (8 * MIB)
-#define LEAST_BUFFER 16
+#define LEAST_BUFFER 1
 #define LARGEST_BUFFER (1024 * MIB)
 #define FAILURE_LIMIT 1000
 

@@ -13,13 +13,16 @@ static bool count_run(Value params, Value partitioner, Stream *input, TaskResult
     return ok;
 }
 
+bool result_check_size(size_t size, size_t limit, Error *error) {
+    return size <= limit || error_set(error, ERROR_MEMORY,
+                                      "the result is larger than the memory limit of %zu MiB; save it to "
+                                      "files, read it with toLocalIterator(), or raise --memory",
+                                      limit / MIB);
+}
+
 static bool check_result(const TaskResult *result, const Task *task, Error *error) {
-    if (result->bytes.size <= task->settings->memory) return buffer_check(&result->bytes, error);
-    return error_set(
-        error, ERROR_MEMORY,
-        "a partition's result is larger than the memory limit of %zu MiB; save it to files, read it with "
-        "toLocalIterator(), or raise --memory",
-        task->settings->memory / MIB);
+    return result_check_size(result->bytes.size, task->settings->memory, error) &&
+           buffer_check(&result->bytes, error);
 }
 
 static bool collect_all(Stream *input, TaskResult *result, Error *error) {

@@ -26,3 +26,6 @@ extern const Sink *const file_sinks[];
 
 const RddKind *rdd_kind_find(Slice name, Error *error);
 const Sink *sink_find(Slice name, Error *error);
+
+/* Refuses a result for the driver that is larger than the memory limit. */
+bool result_check_size(size_t size, size_t limit, Error *error);
