@@ -16,10 +16,16 @@ local function add(a, b)
   return { requests = a.requests + b.requests, errors = a.errors + b.errors, bytes = a.bytes + b.bytes }
 end
 
+--- A checkpoint's name for a file: its own name, and a hash that tells folders apart.
+local function nameFor(path)
+  local hash = 0xCBF29CE484222325
+  for i = 1, #path do hash = (hash ~ path:byte(i)) * 0x100000001B3 end
+  return ("nightly-%.60s-%016x"):format(path:match("[^/]*$"):gsub("[^%w.-]", "_"), hash)
+end
+
 local perFile = {}
 for i, file in ipairs(sc:listFiles(paths)) do
-  local name = "nightly-" .. file.path:gsub("[^%w.-]", function(byte) return ("_%02x"):format(byte:byte()) end)
-  perFile[i] = sc:textFile(file.path):filterMap(parseRequest):map(tally):reduceByKey(add, 1):checkpoint(name)
+  perFile[i] = sc:textFile(file.path):filterMap(parseRequest):map(tally):reduceByKey(add, 1):checkpoint(nameFor(file.path))
 end
 if #perFile == 0 then error("there are no files in " .. table.concat(paths, ", ")) end
 

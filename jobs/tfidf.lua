@@ -21,12 +21,9 @@ local rarities = shares
   :mapValues(function(documents) return math.log(documentCount / documents) end)
 
 shares:join(rarities)
-  :map(function(word, both) return both[1].path, { word = word, score = both[1].share * both[2] } end)
-  :groupByKey()
+  :map(function(word, both) return both[1].path, { both[1].share * both[2], word } end)
+  :topByKey(options.top) -- lists compare item by item, so by score
   :sortByKey()
-  :flatMapValues(function(terms)
-    sparkl.sort(terms, function(term) return { -term.score, term.word } end)
-    return table.move(terms, 1, math.min(options.top, #terms), 1, {})
-  end)
-  :map(function(path, term) return ("%s\t%s\t%.4f"):format(path, term.word, term.score) end)
+  :flatMapValues(function(terms) return terms end)
+  :map(function(path, term) return ("%s\t%s\t%.4f"):format(path, term[2], term[1]) end)
   :saveAsTextFile("-")

@@ -37,12 +37,12 @@ class Running(ShellTest):
 
     def test_notes_go_to_standard_error_unless_quiet(self) -> None:
         job = ("--checkpoint-dir", "kept", "-e", "print(sc:range(1, 4):checkpoint('numbers'):count())")
-        self.assertEqual(self.sparkl(*job).stderr, "")
+        self.assertNotIn("reusing", self.sparkl(*job).stderr)
         reused = self.sparkl(*job)
         self.assertEqual(reused.stdout, "4\n")
-        self.assertIn("numbers", reused.stderr)
+        self.assertIn("'numbers': reusing", reused.stderr)
         self.assertEqual(self.sparkl("--quiet", *job).stderr, "")
-        self.assertEqual(self.sparkl("--fresh", *job).stderr, "")
+        self.assertNotIn("reusing", self.sparkl("--fresh", *job).stderr)
         self.assertIn("numbers", self.sparkl("--checkpoint-dir", "kept", "checkpoints", "list").stdout)
 
     def test_help_manual_and_docs_have_every_option(self) -> None:

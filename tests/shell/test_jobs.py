@@ -115,8 +115,8 @@ class Jobs(ShellTest):
         spread = Counter(word for words in documents.values() for word in words)
         expected = []
         for path, words in documents.items():
-            scores = [(-n / words.total() * math.log(len(documents) / spread[word]), word) for word, n in words.items()]
-            expected += [f"{path}\t{word}\t{-score:.4f}" for score, word in sorted(scores)[:3]]
+            scores = [(n / words.total() * math.log(len(documents) / spread[word]), word) for word, n in words.items()]
+            expected += [f"{path}\t{word}\t{score:.4f}" for score, word in sorted(scores, reverse=True)[:3]]
         self.assertEqual(self.job("tfidf", SAMPLES / "essays").splitlines(), expected)
 
     def test_sort(self) -> None:
@@ -155,7 +155,7 @@ class Jobs(ShellTest):
             }
         self.job("pagerank", SAMPLES / "links.txt", "--rounds", "4")
         resumed = self.execute(JOBS / "run", "pagerank", SAMPLES / "links.txt", "--rounds", "6", "--top", "99")
-        self.assertIn("pagerank", resumed.stderr)
+        self.assertIn("first 4 rounds", resumed.stderr)
         self.assertEqual(dict(rows_of(resumed.stdout)), {node: f"{rank:.6f}" for node, rank in ranks.items()})
 
     def test_nightly_reads_only_new_and_changed_files(self) -> None:
@@ -166,7 +166,7 @@ class Jobs(ShellTest):
             with (logs / changed).open("a") as log:
                 log.write(line)
             result = self.execute(JOBS / "run", "nightly", "our logs")
-            self.assertEqual("".join(sorted(re.findall(r"access-0(\d)", result.stderr))), reused)
+            self.assertEqual("".join(sorted(re.findall(r"access-0(\d).*: reusing", result.stderr))), reused)
             days: dict[str, list[int]] = {}
             for request in sorted(requests_in(logs)):
                 count, errors, size = days.get(str(request.time.date()), [0, 0, 0])

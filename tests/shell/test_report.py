@@ -71,7 +71,7 @@ class Report(ShellTest):
         for code, cause in [
             (f"sc:parallelize({{'100'}}, 1):{nap}:count()", "1 task for 2 workers"),
             (f"sc:textFile('numbers', 8):{nap}:count()", "slowest task took"),
-            (f"sc:textFile('numbers', 8):{nap}:count()", r"interpreter\. map job.lua:1 is interpreted: "),
+            (f"sc:textFile('numbers', 8):{nap}:count()", r"interpreter\. map job.lua:1 ?: .*os\.execute"),
             (f"local r = sc:textFile('numbers'):{nap} r:count() r:count()", "read 2 times"),
             ("sc:range(1, 2):count() os.execute('sleep 0.2')", "outside jobs"),
         ]:

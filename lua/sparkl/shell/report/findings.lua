@@ -21,7 +21,7 @@ local function whyInterpreted(stage, recorder)
   if recorder.settings.jit == "off" then return { "The compiler is off: drop --jit off." } end
   for i = 1, #stage.rdds + 1 do
     local known = recorder:functionOf(stage.rdds[i] or stage)
-    if known and known.verdict ~= "compiles" then return { labels.operation(known), " is ", known.verdict, "." } end
+    if known and known.verdict ~= "compiles" then return { labels.operation(known), ": ", known.verdict, "." } end
   end
 end
 

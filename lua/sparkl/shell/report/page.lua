@@ -8,7 +8,7 @@ local text = require("sparkl.text")
 
 local OPEN_ACTIONS = 3 -- the slowest few are drawn unfolded
 local POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-local LEGEND = { "Arrows are shuffles. Functions in ", html.span({ class = "warning", "orange" }), " do not compile." }
+local LEGEND = { "Arrows are shuffles. Functions in ", html.span({ class = "warning", "orange" }), " are interpreted." }
 local NOTHING = html.span({ class = "dim", "–" })
 
 ---@param recorder sparkl.shell.Recorder
