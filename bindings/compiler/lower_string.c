@@ -1,5 +1,6 @@
 /* `..`, tostring, tonumber, and the string functions that take no pattern. */
 #include "compiler/lower_text.h"
+#include "compiler/translator.h"
 #include "library/number.h"
 
 #define FOLDED_PARTS 8  /* text that is made of so few known values, */
@@ -92,18 +93,13 @@ Operand concatenate(Translator *t, Operands parts) {
     parts = expect_each(t, parts, MAY_TEXT);
     Operand folded;
     if (fold(t, parts, text_concat, &folded)) return folded;
-    return NEW_TEXT(t, text_concat, operands_spill(t, parts), count_of(t, parts));
-}
-
-/* For a function that tells an absent argument from nil. */
-static Operand first_argument(Translator *t, Operands arguments) {
     Ir *ir = translator_ir(t);
-    guard(t, ir_with(ir, IR_NE, count_of(t, arguments), 0));
-    return operands_at(t, arguments, 0);
+    Ref growing = ir_offset(ir, frame_pointer(t), ir_int(ir, offsetof(Frame, growing)));
+    return NEW_TEXT(t, text_append, growing, operands_spill(t, parts), count_of(t, parts));
 }
 
 static Operands lower_tostring(Translator *t, Operands arguments) {
-    Operand value = first_argument(t, arguments), function;
+    Operand value = required(t, arguments, 0), function;
     if (is_table(value) && metamethod(t, value, "__tostring", &function))
         return OPERANDS(
             t, operand_expect(t, operands_at(t, call(t, function, OPERANDS(t, value)), 0), MAY_STRING));
@@ -121,7 +117,7 @@ static Operand parse_in_base(Translator *t, Operand value, Operand base) {
 
 static Operands lower_tonumber(Translator *t, Operands arguments) {
     Ir *ir = translator_ir(t);
-    Operand value = first_argument(t, arguments), base = operands_at(t, arguments, 1);
+    Operand value = required(t, arguments, 0), base = operands_at(t, arguments, 1);
     if (!operand_must(base, MAY_NIL)) return OPERANDS(t, parse_in_base(t, value, base));
     Merge merge = {0};
     Label not_string = ir_if(ir, operand_is(t, value, MAY_STRING), HINT_LIKELY);

@@ -127,6 +127,7 @@ typedef struct Frame {
     bool undo_was_full;
     const atomic_bool *cancelled;
     PatternCache *patterns;
+    GrowingTexts growing; /* in `texts` */
     int64_t depth; /* of calls that are not inlined */
 } Frame;
 

@@ -220,6 +220,7 @@ bool tier_run(Tier *tier, Frame *frame) {
     frame->scratch_limit = size_max(size_min(memory / 2, SCRATCH_LIMIT), 2 * GARBAGE_LIMIT);
     frame->lasting_limit = frame->scratch_limit + memory + task->budget.limit;
     frame->depth = 0;
+    frame->growing = (GrowingTexts){0};
     if (tier->program->logs_writes && !prepare_undo_log(frame)) return true;
     bool has_declined = tier->code->run(frame, tier->program->parameters, NULL) != 0;
     task->metrics.compiled_records += frame->position - first;

@@ -86,14 +86,18 @@ void text_builder_add_value(TextBuilder *builder, Arena *arena, Value value) {
     add_value(builder, arena, value);
 }
 
-Slice text_builder_finish(TextBuilder *builder, Arena *arena) {
+static Slice built_text(const TextBuilder *builder) {
     if (builder->failed || builder->size > VALUE_SIZE_LIMIT) return TEXT_DECLINED;
-    if (!builder->bytes) return (Slice){allocate(arena, 0), 0};
+    return (Slice){builder->bytes, builder->size};
+}
+
+Slice text_builder_finish(TextBuilder *builder, Arena *arena) {
+    if (!builder->bytes && !builder->failed) return (Slice){allocate(arena, 0), 0};
     if (is_newest(builder, arena)) {
         builder->capacity = (builder->size + 7) & ~7UL;
         arena->next = builder->bytes + builder->capacity;
     }
-    return (Slice){builder->bytes, builder->size};
+    return built_text(builder);
 }
 
 /* Starts with what is free in the arena's chunk, so that a short result needs no call to grow. */
@@ -120,14 +124,22 @@ Slice text_join(Arena *arena, const Value *parts, size_t count, Slice separator)
     return text_builder_finish(&builder, arena);
 }
 
-Slice text_append(TextBuilder *latest, Arena *arena, const Value *parts, size_t count) {
-    bool continues = count && latest->bytes && parts[0].kind == VALUE_STRING && !latest->failed &&
-                     parts[0].bytes == latest->bytes && parts[0].size == latest->size;
-    if (!continues) *latest = builder_at_end(arena);
-    for (size_t i = continues; i < count; i++) add_value(latest, arena, parts[i]);
-    if (!continues) return text_builder_finish(latest, arena);
-    return latest->failed || latest->size > VALUE_SIZE_LIMIT ? TEXT_DECLINED
-                                                             : (Slice){latest->bytes, latest->size};
+static bool holds_exactly(const TextBuilder *builder, Value text) {
+    return builder->bytes == text.bytes && builder->size == text.size && !builder->failed;
+}
+
+Slice text_append(Arena *arena, GrowingTexts *growing, const Value *parts, size_t count) {
+    if (parts[0].kind != VALUE_STRING || parts[0].size < FIRST_CAPACITY)
+        return text_concat(arena, parts, count);
+    TextBuilder *latest = growing->latest;
+    size_t found = 0;
+    while (found < COUNT_OF(growing->latest) - 1 && !holds_exactly(&latest[found], parts[0])) found++;
+    bool continues = holds_exactly(&latest[found], parts[0]);
+    TextBuilder builder = continues ? latest[found] : (TextBuilder){0};
+    for (size_t i = continues; i < count; i++) add_value(&builder, arena, parts[i]);
+    memmove(latest + 1, latest, found * sizeof *latest);
+    *latest = builder;
+    return continues ? built_text(latest) : text_builder_finish(latest, arena);
 }
 
 /* Flips the case of the 26 letters from `first`. */

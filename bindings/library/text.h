@@ -61,6 +61,11 @@ void text_builder_add(TextBuilder *builder, Arena *arena, Slice piece);
 void text_builder_add_value(TextBuilder *builder, Arena *arena, Value value);
 Slice text_builder_finish(TextBuilder *builder, Arena *arena);
 
-/* text_concat for `s = s .. x` in a loop: if the first part is the last result, it grows in place, so time
- * and memory are linear. `latest` is zeroed before the first call and whenever the arena is reset. */
-Slice text_append(TextBuilder *latest, Arena *arena, const Value *parts, size_t count);
+/* The latest long results of text_append, newest first. Zero it at first, and when the arena is reset. */
+typedef struct GrowingTexts {
+    TextBuilder latest[4];
+} GrowingTexts;
+
+/* text_concat for `s = s .. x` in a loop: a first part that is one of the latest results grows in place, so
+ * that time and memory are linear. */
+Slice text_append(Arena *arena, GrowingTexts *growing, const Value *parts, size_t count);

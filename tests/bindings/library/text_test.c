@@ -2,6 +2,7 @@
 
 #include <criterion/criterion.h>
 
+#include "library/number.h"
 #include "library/utf8.h"
 #include "support/lua_oracle.h"
 
@@ -83,19 +84,24 @@ Test(text, declines_a_result_past_the_size_limit) {
     cr_assert_null(text_repeat(arena, slice_of("ab"), (int64_t)1 << 30, slice_of("")).bytes);
 }
 
+static Slice append(GrowingTexts *growing, Slice text, int64_t number) {
+    Value parts[] = {text_as_value(text), text_as_value(integer_to_text(arena, number))};
+    return text_append(arena, growing, parts, COUNT_OF(parts));
+}
+
 Test(text, appending_takes_linear_memory_and_leaves_earlier_results_alone) {
-    TextBuilder latest = {0};
-    Slice text = text_concat(arena, NULL, 0), early = text;
+    GrowingTexts growing = {0};
+    Slice digits = text_concat(arena, NULL, 0), ones = digits, early = digits;
     for (int i = 0; i < 100000; i++) {
-        Value digit = value_integer(i % 10);
-        text = text_append(&latest, arena,
-                           (Value[]){text_as_value(text), text_as_value(text_concat(arena, &digit, 1))}, 2);
-        if (i == 4) early = text;
+        digits = append(&growing, digits, i % 10);
+        ones = append(&growing, ones, 1);
+        if (i == 99994) early = digits;
     }
-    Slice branched = text_append(&latest, arena, (Value[]){text_as_value(early), value_integer(-1)}, 2);
-    cr_assert(slice_equal(branched, slice_of("01234-1")));
-    cr_assert_lt(arena_used(arena), 4 * MIB);
-    cr_assert(slice_equal(text, text_repeat(arena, slice_of("0123456789"), 10000, slice_of(""))));
+    cr_assert_lt(arena_used(arena), 8 * MIB);
+    Slice branched = append(&growing, early, -1);
+    cr_assert(slice_equal((Slice){branched.bytes + 99990, branched.size - 99990}, slice_of("01234-1")));
+    cr_assert(slice_equal(digits, text_repeat(arena, slice_of("0123456789"), 10000, slice_of(""))));
+    cr_assert(slice_equal(ones, text_repeat(arena, slice_of("1"), 100000, slice_of(""))));
 }
 
 static Slice draw_format(void) {
