@@ -130,10 +130,11 @@ static double difference(Value a, Value b) {
     return as_real(a) - as_real(b);
 }
 
-static bool is_before(Value a, Value b) {
+/* Rounding to a double keeps the order, so only ties and NaN need the exact rule. */
+static inline bool is_before(Value a, Value b) {
     if (a.kind == VALUE_INTEGER && b.kind == VALUE_INTEGER) return a.integer < b.integer;
-    if (a.kind == VALUE_FLOAT && b.kind == VALUE_FLOAT && !isunordered(a.real, b.real))
-        return a.real < b.real;
+    double left = as_real(a), right = as_real(b);
+    if (LIKELY(islessgreater(left, right) || (left == right && fabs(left) < 0x1p53))) return left < right;
     return value_compare(a, b) < 0;
 }
 
