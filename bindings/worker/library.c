@@ -206,6 +206,11 @@ static int noted_gsub(lua_State *L) {
     return count;
 }
 
+static int noted_assert(lua_State *L) {
+    worker_of(L)->assert_message = lua_topointer(L, 2);
+    return lua_toboolean(L, 1) ? lua_gettop(L) : library_call_original(L);
+}
+
 /* An interrupt cannot find a running coroutine, so each one polls. */
 static int polled_coroutine(lua_State *L) {
     library_call_original(L);
@@ -224,6 +229,7 @@ void library_open_worker(lua_State *L) {
     library_wrap(L, "os", "exit", refuse_exit);
     library_wrap(L, LUA_GNAME, "print", print_line);
     library_wrap(L, "string", "gsub", noted_gsub);
+    library_wrap(L, LUA_GNAME, "assert", noted_assert);
     library_wrap(L, "coroutine", "create", polled_coroutine);
     library_wrap(L, "coroutine", "wrap", polled_coroutine);
 }

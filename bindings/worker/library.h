@@ -9,7 +9,8 @@
  * signals alone. */
 void library_open_driver(lua_State *L, Random *random);
 /* The same for a worker, where math.random draws from the running step. There, also: os.exit fails the task,
- * print writes whole lines, coroutines notice a cancellation, and gsub's count can be told from a result. */
+ * print writes whole lines, coroutines notice a cancellation, and gsub's count and assert's message can be
+ * told from a result. */
 void library_open_worker(lua_State *L);
 
 /* Replaces `library.name`, if it is there, with a closure of `function` whose upvalue is the original. */

@@ -10,6 +10,11 @@ static bool ends_with_gsub(lua_State *L, int last) {
            lua_type(L, last - 1) == LUA_TSTRING && lua_topointer(L, last - 1) == worker->gsub_text;
 }
 
+/* `assert` passes on whatever it is given, so the code has to show that this was written as a message. */
+static bool is_assert_message(lua_State *L, const LiveStep *step, int last) {
+    return step->run->code.header.assert_message && lua_topointer(L, last) == worker_of(L)->assert_message;
+}
+
 static const char *advice(const LiveStep *step) {
     if (step->op == STEP_FLAT_MAP && !step->pairs_out)
         return "return one list or iterator, and use flatMapToPair for pairs";
@@ -22,8 +27,7 @@ static const char *advice(const LiveStep *step) {
 bool results_may_drop(lua_State *L, const LiveStep *step, int extra) {
     int last = lua_gettop(L);
     while (last >= extra && lua_isnil(L, last)) last--;
-    return last < extra ||
-           (last == extra && (step->run->code.header.assert_message || ends_with_gsub(L, last)));
+    return last < extra || (last == extra && (is_assert_message(L, step, last) || ends_with_gsub(L, last)));
 }
 
 void results_refuse(lua_State *L, const LiveStep *step, int first, int extra) {

@@ -260,7 +260,7 @@ bool worker_call(Worker *worker, lua_CFunction function, Activity *activity, Err
     LiveStep *outer_step = worker->step;
     worker->activity = activity;
     worker->step = NULL;
-    worker->gsub_text = NULL;
+    worker->gsub_text = worker->assert_message = NULL;
 
     run_on(worker, L);
 

@@ -60,6 +60,7 @@ typedef struct Worker {
     /* What string.gsub last returned. */
     const void *gsub_text;
     lua_Integer gsub_count;
+    const void *assert_message; /* and what `assert` did */
 } Worker;
 
 /* The worker whose state this is. */
