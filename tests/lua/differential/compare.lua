@@ -29,7 +29,9 @@ end
 ---@return string outcome
 local function run(context, job, records)
   local succeeded, result = pcall(function() return job(context:parallelize(records, 1), context) end)
-  return succeeded, succeeded and harness.show(result) or tostring(result)
+  if succeeded then return true, harness.show(result) end
+  -- A message shows a table in the order of `pairs`.
+  return false, (tostring(result):gsub("(record: [^\n{]*){[^\n]*", "%1"))
 end
 
 --- Sorts records `first` to `last` by whether the job succeeds on them.
@@ -71,11 +73,12 @@ end
 ---@param source string
 ---@return string? difference
 function Comparer:compare(source)
-  local job, records = assert(load(source, "=program"))()
+  local job, records, repeats = assert(load(source, "=program"))()
   local good, bad = {}, {}
   self:screen(job, records, 1, #records, good, bad)
-  local difference = self:compareOn(job, good)
   self.cases = self.cases + #good
+  for _ = 1, #good > 0 and repeats or 0 do table.insert(good, 1, good[1]) end
+  local difference = self:compareOn(job, good)
   for i = 1, math.min(#bad, FAILING_RECORDS) do
     difference = difference or self:compareOn(job, table.move(bad, i, i, #good + 1, { table.unpack(good) }))
     self.cases = self.cases + 1

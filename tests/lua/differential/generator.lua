@@ -1,4 +1,5 @@
---- Makes a program from a seed: Lua source that returns a job and the records to run it on.
+--- Makes a program from a seed: Lua source that returns a job, the records to run it on, and perhaps how often
+--- to repeat one of them first, so that the others have types that the compiler has not seen.
 ---
 --- In a template, with a type after each sign:
 ---
@@ -17,8 +18,14 @@ local generator = {}
 
 generator.recordCount = 40
 
-local tableTypes = { nums = true, strs = true, dict = true, rec = true, recs = true, point = true }
-local recordTypes = { "int", "float", "num", "str", "str", "scalar", "nums", "strs", "rec", "rec", "rec", "point" }
+local tableTypes = {
+  nums = true, strs = true, dict = true, rec = true, recs = true, point = true, pair = true, tree = true,
+}
+local functionTypes = { binary = true, unary = true, thunk = true }
+local recordTypes = {
+  "int", "float", "num", "str", "str", "scalar", "nums", "strs", "rec", "rec", "rec", "recs", "point", "pair", "tree",
+}
+local capturedTypes = { "int", "num", "word", "nums", "strs", "dict", "rec", "tree", "pattern" }
 --- The types whose variables also serve as each type.
 local narrower = {
   int = { small = true },
@@ -61,8 +68,8 @@ end
 function Writer:live()
   local names = {}
   for _, variable in ipairs(self.scope) do
-    local isFunction = variable.type == "binary" or variable.type == "unary"
-    if not (isFunction or variable.isCaptured) and math.random(4) > 1 then names[#names + 1] = variable.name end
+    local isShown = not functionTypes[variable.type] and not variable.isCaptured
+    if isShown and math.random(4) > 1 then names[#names + 1] = variable.name end
   end
   return "{" .. table.concat(names, ", ") .. "}"
 end
@@ -165,7 +172,7 @@ end
 function Writer:captures()
   local lines = {}
   for _ = 1, math.random(0, 3) do
-    local variable = self:newVariable(pick({ "int", "num", "word", "nums", "strs", "dict", "rec", "pattern" }), true)
+    local variable = self:newVariable(pick(capturedTypes), true)
     variable.isCaptured = true
     table.insert(self.scope, variable)
     lines[#lines + 1] = ("local %s = %s"):format(variable.name, values.draw[variable.type]())
@@ -177,8 +184,8 @@ end
 ---@return string
 local function records(type)
   local lines, strayChance = {}, pick({ 8, 1000, 1000 })
-  -- A table in place of a scalar or a point could show its address.
-  local stray = tableTypes[type] and type ~= "point" and "stray" or "scalar"
+  -- A table in place of a scalar or a point, or within a pair, could show its address.
+  local stray = tableTypes[type] and type ~= "point" and type ~= "pair" and "stray" or "scalar"
   for i = 1, generator.recordCount do
     lines[i] = values.draw[math.random(strayChance) == 1 and stray or type]() .. ","
   end
@@ -199,7 +206,7 @@ function generator.program(seed)
     writer:fill((pick(grammar.jobs):gsub("RECORD", recordType))),
     "end, {",
     records(recordType),
-    "}",
+    math.random(4) == 1 and "}, 300" or "}",
   }, "\n")
 end
 

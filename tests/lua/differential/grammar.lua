@@ -16,6 +16,7 @@ grammar.expressions = {
     "$str:find($word, $small, true) or 0", "select(2, $str:gsub($pattern, ''))", "select('#', $results)",
     "$bool and $int or $int", "$dict[$key] or $int", "utf8.len($str) or -1", "tonumber($word, 16) or $int",
     "utf8.offset($word, $small) or 0", "math.random(10)", "math.random(-3, 3)", "rawlen($nums)", "factorial($small)",
+    "?thunk()", "depth($tree, 3)", "size($tree)", "size($rec)", "#(bag($any, $any, $any))", "table.pack($results).n",
   },
   float = {
     "$float + $num", "$num - $float", "$float * $num", "$num / $num", "$num / 4", "$num ^ $small", "$num ^ $num",
@@ -38,7 +39,8 @@ grammar.expressions = {
     "$int % 2 == 0", "$str < $str", "$word >= $word", "$word == $word", "$any == $any", "$any ~= nil", "not $any",
     "$bool and $bool", "$bool or $bool", "not $bool", "$nums == $nums", "rawequal($rec, $rec)", "$point == $point",
     "$point < $point", "type($any) == 'string'", "math.type($num) == 'float'", "math.ult($int, $int)",
-    "$str:match($pattern) ~= nil", "next($dict) == nil", "pcall(?binary, $num, $any)",
+    "$str:match($pattern) ~= nil", "next($dict) == nil", "pcall(?binary, $num, $any)", "$tree == $tree",
+    "({[$tree] = true})[$tree] ~= nil", "getmetatable($point) == Point", "?rec.list == ?nums",
   },
   word = { "$str:sub(1, $small)", "$strs[$index]", "$str:match('%w+') or ''", "tostring($small)" },
   str = {
@@ -60,6 +62,7 @@ grammar.expressions = {
     "$scalar", "$scalar", "$any and $any", "$any or $any", "$bool and $any", "$rec.maybe", "$rec.absent",
     "$nums[$small]", "$strs[$int]", "$dict[$key]", "$dict[$any]", "$rec[$word:sub(1, 1)]", "$results",
     "select($index // 1 | 0, $any, $results)", "tonumber($str)", "math.tointeger($num)", "rawget($dict, $key)",
+    "leaf($tree[$key])", "leaf($tree.a)", "leaf($tree[1])", "select(-1, $any, $results)", "$pair[$index]", "$pair[2]",
   },
   nums = {
     "{$num, $num, $num}", "{$int, $int, $int, $int}", "{$float, $float, $float}", "$rec.list",
@@ -72,9 +75,14 @@ grammar.expressions = {
     "{i = $int, n = $num, s = $str, list = $nums, maybe = $any}", "{s = $word, list = $nums, n = $float, i = $int}",
     "$recs[$index]", "$bool and $rec or $rec",
   },
+  pair = { "{$any, $any}", "{$key, $num}", "{$results}", "$bool and $pair or $pair", "{table.unpack($pair, 1, 2)}" },
+  tree = {
+    "{}", "{$any, $tree}", "{a = $tree, b = $any}", "{a = $any, n = $int, $tree}", "branch($tree[$key])",
+    "branch($tree.a)", "branch($tree[2])", "$bool and $tree or $tree", "{[$key] = $tree}", "pass($tree)",
+  },
   recs = { "{$rec, $rec, $rec}" },
   point = { "Point.new($num, $num)", "$point + $point", "-$point" },
-  storable = { "$scalar", "$num", "$str", "$nums", "$strs", "$rec", "$dict", "$recs", "$point", "{$results}" },
+  storable = { "$scalar", "$num", "$str", "$nums", "$strs", "$rec", "$dict", "$recs", "$point", "$pair", "$tree" },
 }
 
 --- Expressions with any number of results.
@@ -90,7 +98,13 @@ grammar.statements = {
   "local +int = $int", "local +num = $num", "local +num = 0", "local +float = $float", "local +str = $str",
   "local +bool = $bool", "local +any = $any", "local +any", "local +nums = $nums", "local +strs = $strs",
   "local +rec = $rec", "local +recs = $recs", "local +dict = $dict", "local +point = $point",
-  "local +any, +any, +any = $results",
+  "local +any, +any, +any = $results", "local +tree = $tree", "local +tree = {}", "local +pair = $pair",
+  "local +thunk = counter($int)", "local +thunk = function() &int = ^2 + 1 return ^2 end",
+  "local +thunk = function() return $int end", "if $bool then &thunk = counter($small) end",
+  "&tree = $tree", "&tree = {a = ^1, b = $any}", "&tree, &tree = ^2, ^1", "&pair = $pair", "&point = $point",
+  "&rec = {i = ^1.i + 1, n = ^1.n, s = $word, list = ^1.list}", "&nums = {^1[2], ^1[3], ^1[1] + $num}",
+  "?tree.a = {b = $any}", "?tree.a = $any", "?tree[$key] = {$any, n = $int}", "?tree[$key] = $any", "?tree[1] = $word",
+  "?tree.b = $tree", "?tree.a, ?tree.b = leaf(^2.b), leaf(^1.a)", "?pair[$index] = $any", "?pair[1] = $any",
   "&int = $int", "&num = $num", "&float = $float", "&any = $any", "&bool = $bool", "&str = $str:sub(1, 80)",
   "&num = ^1 + $num", "&int = ^1 + 1", "&str = ^1 .. $small", "&num, &num = ^2, ^1 + $num", "&nums = $nums",
   "&rec = $rec", "&any, &any = $results",
@@ -125,6 +139,13 @@ grammar.compounds = {
   "for @any, @any in $word:gmatch($pattern) do\n...\nend",
   "for !int, !int in utf8.codes($word:sub(1, 4)) do\n...\nend",
   "for !small in countdown($small) do\n...\nend",
+  "local +recs = {}\nfor !small = 1, 3 do\n...\n^1[^2] = $rec\nend",
+  "local +nums = {}\ndo local all = {} for !small = 1, 3 do\n...\nall[^2] = function() return $num end\n"
+    .. "end for i, f in ipairs(all) do ^1[i] = f() end end",
+  "local +tree = {}\nfor !small = 1, 3 do local @tree = {a = ^1, n = ^2}\n...\n^1 = ^3\nend",
+  "do local @rec = $rec\nfor _ = 1, 3 do local @rec = {i = $int, n = $num, s = $word, list = {1, 2, $num}}\n...\n"
+    .. "if $bool then ^1 = ^2 end\nend &int = ^1.i + #^1.list end",
+  "each($recs, function(@rec)\n...\nend)",
   "local function +binary(@num, @num)\n...\nif $bool then return $num end\nreturn $num\nend",
   "local +unary = function(@word)\n...\nreturn $word\nend",
 }
@@ -147,6 +168,13 @@ local function pass(...) return ... end
 local function apply(f, x) return f(x, 2) end
 local function divide(a, b) if b == 0 then return nil, "zero" end return a // b, a % b end
 local function mapped(list, f) local all = {} for i = 1, math.min(#list, 5) do all[i] = f(list[i]) end return all end
+local function each(list, f) for i = 1, #list do f(list[i]) end end
+local function counter(n) return function() n = n + 1 return n end end
+local function bag(...) local t = {} for i = 1, select("#", ...) do t[#t + 1] = select(i, ...) end return t end
+local function leaf(v) if type(v) ~= "table" then return v end end
+local function branch(v) return type(v) == "table" and v or {v} end
+local function size(t) local n = 0 for _ in pairs(t) do n = n + 1 end return n end
+local function depth(t, most) return most > 0 and type(t) == "table" and 1 + depth(t.a, most - 1) or 0 end
 local function countdown(n) return function() n = n - 1 if n >= 0 then return n end end end]]
 
 --- The body of `function(rdd, sc)`, where the records of `rdd` have the type RECORD. `$live` is a list of some
@@ -182,6 +210,16 @@ grammar.jobs = {
   "return rdd:sortBy(function(@RECORD)\n...\nreturn {$small, $scalar}\nend):collect()",
   "return rdd:mapPartitions(function(items)\nlocal out = {}\nlocal @num, @str, @dict = 0, '', {}\n"
     .. "for @RECORD in items do\n...\nout[#out + 1] = $scalar\nend\nreturn out\nend):collect()",
+  "return rdd:mapPartitions(function(items)\nlocal @int, @tree = 0, {}\nreturn function()\nlocal @RECORD = items()\n"
+    .. "if ^3 == nil then return nil end\n...\nreturn $storable\nend\nend):collect()",
+  "return rdd:keyBy(function(@RECORD)\nreturn $index\nend):combineByKey(function(@RECORD)\nreturn $tree\n"
+    .. "end, function(@tree, @RECORD)\n...\nreturn ^3\nend, function(a) return a end):collect()",
+  "return rdd:map(function(@RECORD)\nreturn $index, $nums\nend):repartition(3):foldByKey({0, 0, 0}, "
+    .. "function(!nums, @nums)\n...\nfor i = 1, 3 do ^2[i] = ^2[i] + ^3[i] end\nreturn ^2\nend):collect()",
+  "return rdd:zipWithIndex():map(function(@RECORD, !int)\nreturn ^2, $rec\nend):leftOuterJoin(sc:range(1, 30):keyBy("
+    .. "math.abs)):map(function(!int, both)\nlocal @rec, @any = both[1], both[2]\n...\nreturn $live\nend):collect()",
+  "return rdd:map(function(@RECORD)\n...\nreturn ^1\nend):cache():map(function(@RECORD)\n...\n"
+    .. "return ^2\nend):collect()",
   "local total = sc:accumulator(0)\nreturn {rdd:map(function(@RECORD)\ntotal:add($small)\n...\nreturn $scalar\n"
     .. "end):collect(), total:value()}",
 }

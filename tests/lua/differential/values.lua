@@ -84,6 +84,13 @@ end
 function draw.recs() return ("({%s, %s, %s})"):format(draw.rec(), draw.rec(), draw.rec()) end
 function draw.point() return ("(setmetatable({x = %s, y = %s}, Point))"):format(draw.num(), draw.int()) end
 
+function draw.pair() return ("({%s, %s})"):format(draw.scalar(), draw.any()) end
+
+function draw.tree()
+  local function entry() return ("[%s] = %s"):format(draw.key(), math.random(4) == 1 and draw.tree() or draw.any()) end
+  return "({" .. several(3, entry, ", ") .. "})"
+end
+
 function draw.pattern()
   if math.random(200) == 1 then return quote(pick({ "(", "%", "[a", "%2" })) end
   return quote(pick({ "", "", "", "^" }) .. patternItem() .. several(2, patternItem) .. pick({ "", "", "", "$" }))
