@@ -108,8 +108,7 @@ Operands call_step(Translator *t, StepSlot slot, Operands arguments) {
 
 void expect_no_more(Translator *t, Operands results, int first) {
     for (int i = first; i < results.count; i++)
-        if (i > first || !(results.items[i].is_spare || t->step->run->code.header.assert_message))
-            operand_expect(t, results.items[i], MAY_NIL);
+        if (i > first || !results.items[i].is_spare) operand_expect(t, results.items[i], MAY_NIL);
 }
 
 Operand only_result(Translator *t, Operands results) {

@@ -1,11 +1,13 @@
 /* Lua's basic functions, and accumulators. */
 #include "compiler/translator.h"
 #include "worker/accumulator.h"
+#include "worker/copies.h"
 
 static Operands lower_assert(Translator *t, Operands arguments) {
     Operands results = operands_join(t, NULL, 0, arguments);
     guard(t, is_truthy(t, operands_at(t, results, 0)));
     if (results.count > 0) results.items[0] = operand_narrow(t, results.items[0], ~(Kinds)MAY_FALSY);
+    if (results.count == 2 && t->step->run->code.header.assert_message) results.items[1].is_spare = true;
     return results;
 }
 
