@@ -11,15 +11,20 @@
 #define __has_feature(feature) 0
 #endif
 
-/* Sanitizers watch malloc's memory, not mappings. */
-static bool is_mapped(size_t size) {
+/* Sanitizers watch malloc's memory, not mappings or a cache. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || __has_feature(address_sanitizer) ||     \
     __has_feature(thread_sanitizer)
-    (void)size;
-    return false;
+#define SANITIZED true
 #else
-    return size + READ_AHEAD >= HUGE_PAGE;
+#define SANITIZED false
 #endif
+
+#define LEAST_CACHED (60 * KIB) /* malloc reuses smaller blocks well */
+
+static _Thread_local BulkCache *thread_cache;
+
+static bool is_mapped(size_t size) {
+    return !SANITIZED && size + READ_AHEAD >= HUGE_PAGE;
 }
 
 static bool is_absurd(size_t size) {
@@ -42,12 +47,57 @@ static void *map_aligned(size_t size) {
     return start + lead;
 }
 
+static void release(void *memory, size_t size) {
+    if (is_mapped(size))
+        munmap(memory, mapped_size(size));
+    else
+        free(memory);
+}
+
+static bool is_cacheable(size_t size) {
+    return !SANITIZED && size >= LEAST_CACHED && thread_cache && size <= thread_cache->limit / 2;
+}
+
+static void *cache_remove(BulkCache *cache, size_t index) {
+    void *memory = cache->blocks[index].memory;
+    cache->held -= cache->blocks[index].size;
+    memmove(&cache->blocks[index], &cache->blocks[index + 1],
+            (--cache->count - index) * sizeof cache->blocks[0]);
+    return memory;
+}
+
+static void *take_cached(size_t size) {
+    for (size_t i = is_cacheable(size) ? thread_cache->count : 0; i-- > 0;)
+        if (thread_cache->blocks[i].size == size) return cache_remove(thread_cache, i);
+    return NULL;
+}
+
+static void cache_shrink(BulkCache *cache, size_t bytes, size_t count) {
+    while (cache->held > bytes || cache->count > count) {
+        size_t size = cache->blocks[0].size;
+        release(cache_remove(cache, 0), size);
+    }
+}
+
+void bulk_cache_begin(BulkCache *cache, size_t limit) {
+    *cache = (BulkCache){.limit = limit};
+    thread_cache = cache;
+}
+
+void bulk_cache_end(BulkCache *cache) {
+    cache_shrink(cache, 0, 0);
+    thread_cache = NULL;
+}
+
 void *bulk_alloc(size_t size) {
-    if (is_absurd(size)) return NULL;
+    void *cached = take_cached(size);
+    if (cached || is_absurd(size)) return cached;
     return is_mapped(size) ? map_aligned(mapped_size(size)) : malloc(size + READ_AHEAD);
 }
 
 void *bulk_alloc_zeroed(size_t size) {
+    void *cached = take_cached(size);
+    if (cached) return memset(cached, 0, size);
     if (is_absurd(size)) return NULL;
     return is_mapped(size) ? map_aligned(mapped_size(size)) : calloc(1, size + READ_AHEAD);
 }
@@ -68,9 +118,9 @@ static void *remap(void *memory, size_t size, size_t new_size) {
 void *bulk_resize(void *memory, size_t size, size_t new_size) {
     if (is_absurd(new_size)) return NULL;
     if (!memory) return bulk_alloc(new_size);
-    if (!is_mapped(size) && !is_mapped(new_size)) return realloc(memory, new_size + READ_AHEAD);
-    if (is_mapped(size) && is_mapped(new_size))
-        return remap(memory, mapped_size(size), mapped_size(new_size));
+    bool in_place = !is_cacheable(new_size) && is_mapped(size) == is_mapped(new_size);
+    if (in_place && !is_mapped(size)) return realloc(memory, new_size + READ_AHEAD);
+    if (in_place) return remap(memory, mapped_size(size), mapped_size(new_size));
     void *moved = bulk_alloc(new_size);
     if (!moved) return NULL;
     memcpy(moved, memory, size_min(size, new_size));
@@ -79,10 +129,16 @@ void *bulk_resize(void *memory, size_t size, size_t new_size) {
 }
 
 void bulk_free(void *memory, size_t size) {
-    if (memory && is_mapped(size))
-        munmap(memory, mapped_size(size));
-    else
-        free(memory);
+    if (!memory) return;
+    if (!is_cacheable(size)) {
+        release(memory, size);
+        return;
+    }
+    BulkCache *cache = thread_cache;
+    cache_shrink(cache, cache->limit - size, COUNT_OF(cache->blocks) - 1);
+    cache->blocks[cache->count].memory = memory;
+    cache->blocks[cache->count++].size = size;
+    cache->held += size;
 }
 
 void *memory_new(size_t count, size_t size, Error *error) {

@@ -33,6 +33,20 @@ void *bulk_alloc_zeroed(size_t size);
 void *bulk_resize(void *memory, size_t size, size_t new_size);
 void bulk_free(void *memory, size_t size);
 
+/* Bulk memory that one thread has freed and will likely want again: each task builds tables like the last
+ * one's, and fresh pages cost more than filling them does. */
+typedef struct BulkCache {
+    size_t limit, held, count;
+    struct {
+        void *memory;
+        size_t size;
+    } blocks[32]; /* oldest first */
+} BulkCache;
+
+/* The calling thread uses the cache until it calls bulk_cache_end, which empties it. */
+void bulk_cache_begin(BulkCache *cache, size_t limit);
+void bulk_cache_end(BulkCache *cache);
+
 /* calloc that fills `error`; a count of zero succeeds. */
 void *memory_new(size_t count, size_t size, Error *error);
 /* strdup that fills `error`. */

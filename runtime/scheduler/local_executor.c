@@ -11,6 +11,7 @@
 
 /* Address space only, until deeply nested streams use it. */
 #define WORKER_STACK_SIZE (256 * MIB)
+#define WORKER_CACHE_LIMIT (48 * MIB)
 
 typedef struct LocalExecutor LocalExecutor;
 
@@ -142,6 +143,9 @@ static void *worker_main(void *data) {
     Worker *worker = data;
     LocalExecutor *self = worker->executor;
     uselocale(self->locale);
+    const Settings *settings = self->world.settings;
+    BulkCache cache;
+    bulk_cache_begin(&cache, size_min(WORKER_CACHE_LIMIT, settings->memory / 8 / settings->workers));
     pthread_mutex_lock(&self->mutex);
     while (!self->closing) {
         size_t index = take_task(self, worker);
@@ -161,6 +165,7 @@ static void *worker_main(void *data) {
     pthread_mutex_unlock(&self->mutex);
     Operators *operators = atomic_load(&worker->operators);
     if (operators) operators->ops->close(operators);
+    bulk_cache_end(&cache);
     return NULL;
 }
 
