@@ -80,43 +80,41 @@ bool groups_load(Groups *groups, Part *part, bool *fits, Error *error) {
     return true;
 }
 
-/* The caller frees them with bulk_free. */
-static Cell *measure_cells(const Groups *groups, Error *error) {
-    Cell *cells = bulk_alloc_zeroed(cell_count(groups) * sizeof(Cell));
-    if (!cells) error_no_memory(error);
+static void measure_cells(const Groups *groups, Cell *cells) {
+    memset(cells, 0, cell_count(groups) * sizeof(Cell));
     const Note *notes = (const Note *)groups->notes.bytes;
-    for (size_t i = 0, count = cells ? note_count(groups) : 0; i < count; i++) {
+    for (size_t i = 0, count = note_count(groups); i < count; i++) {
         cells[notes[i].cell].size += notes[i].size;
         cells[notes[i].cell].count++;
     }
-    return cells;
 }
 
 /* Writes the headers of one key's lists from `at`, and returns their end. */
 static size_t place_lists(Groups *groups, Cell *cells, size_t at, Value *list) {
+    char *lists = groups->lists.bytes;
     size_t start = at;
     bool nested = groups->side_count > 1;
-    store_u32(groups->lists + at, (uint32_t)(nested ? groups->side_count : cells->count));
+    store_u32(lists + at, (uint32_t)(nested ? groups->side_count : cells->count));
     at += 4;
     for (Cell *cell = cells; cell < cells + groups->side_count; cell++) {
         size_t size = cell->size;
         if (nested) {
-            groups->lists[at] = TAG_LIST;
-            store_u32(groups->lists + at + 1, (uint32_t)size + 4);
-            store_u32(groups->lists + at + 5, (uint32_t)cell->count);
+            lists[at] = TAG_LIST;
+            store_u32(lists + at + 1, (uint32_t)size + 4);
+            store_u32(lists + at + 5, (uint32_t)cell->count);
             at += LIST_HEADER;
         }
         cell->size = at;
         at += size;
     }
-    *list = (Value){.kind = VALUE_LIST, .size = (uint32_t)(at - start), .bytes = groups->lists + start};
+    *list = (Value){.kind = VALUE_LIST, .size = (uint32_t)(at - start), .bytes = lists + start};
     return at;
 }
 
 static void place_values(const Groups *groups, Cell *cells) {
     const Note *notes = (const Note *)groups->notes.bytes;
     const char *from = groups->staged.bytes;
-    char *lists = groups->lists;
+    char *lists = groups->lists.bytes;
     for (size_t i = 0, count = note_count(groups); i < count; i++) {
         if (i + 2 * (size_t)AHEAD < count) {
             __builtin_prefetch(&cells[notes[i + 2 * (size_t)AHEAD].cell]);
@@ -133,20 +131,18 @@ static void place_values(const Groups *groups, Cell *cells) {
 bool groups_lay_out(Groups *groups, Error *error) {
     if (groups->keys_only) return true;
     size_t sides = groups->side_count, at = 0;
-    groups->lists_size =
-        groups->staged.size + groups->table.count * (4 + (sides > 1 ? sides * LIST_HEADER : 0));
-    groups->lists = bulk_alloc(groups->lists_size);
-    if (!groups->lists) return error_no_memory(error);
-    Cell *cells = measure_cells(groups, error);
-    if (!cells) return false;
+    size_t size = groups->staged.size + groups->table.count * (4 + (sides > 1 ? sides * LIST_HEADER : 0));
+    Cell *cells = buffer_as_array(&groups->found, cell_count(groups), sizeof(Cell), error);
+    if (!cells || !buffer_as_array(&groups->lists, size, 1, error)) return false;
+    measure_cells(groups, cells);
     for (size_t key = 0; key < groups->table.count; key++)
         at = place_lists(groups, cells + key * sides, at, key_table_value(&groups->table, key));
-    assert(at == groups->lists_size);
+    assert(at == size);
     place_values(groups, cells);
-    bulk_free(cells, cell_count(groups) * sizeof(Cell));
+    buffer_destroy(&groups->found);
     buffer_destroy(&groups->staged);
     buffer_destroy(&groups->notes);
-    claim_set(&groups->claim, key_table_memory(&groups->table) + groups->lists_size);
+    claim_set(&groups->claim, key_table_memory(&groups->table) + size);
     return true;
 }
 
@@ -198,7 +194,6 @@ void groups_destroy(Groups *groups) {
     buffer_destroy(&groups->staged);
     buffer_destroy(&groups->notes);
     buffer_destroy(&groups->found);
-    bulk_free(groups->lists, groups->lists_size);
-    groups->lists = NULL;
+    buffer_destroy(&groups->lists);
     claim_release(&groups->claim);
 }

@@ -13,8 +13,7 @@ typedef struct Groups {
     bool unique;                   /* a key that comes twice counts as not fitting */
     Buffer staged, notes;          /* the encoded values as they came, and where each belongs */
     Buffer found;
-    char *lists;
-    size_t lists_size;
+    Buffer lists;
     Claim claim;
 } Groups;
 

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <math.h>
 
+#include "shuffle/copy.h"
 #include "shuffle/sort_key.h"
 
 /* The top byte of KeyImage.high is a short string's size, or one of these forms. Its two highest bits tell
@@ -12,8 +13,14 @@ enum { SHORT_KEY_LIMIT = 15, FORM_INTEGER, FORM_FLOAT, FORM_KIND, FORM_LONG, FOR
 #define WAS_FLOAT ((uint64_t)1 << 62)
 #define WAS_NEGATIVE_ZERO ((uint64_t)1 << 63)
 
-#define STRIDE 256          /* keys between the prefetches of one step and the loads of the next */
-#define SPARSE_SLOTS 16384U /* a table this small stays in the cache even when mostly empty */
+#define BUCKET 4U
+#define STRIDE ((size_t)256) /* keys between the prefetches of one step and the loads of the next */
+#define SMALL_TABLE 1024
+#define SPARSENESS 32 /* slots to a key, while there are at most SPARSE_SLOTS */
+#define SPARSE_SLOTS 8192U
+#define SMALL_GROWTH 100000 /* with fewer keys, the slots grow fourfold */
+#define DIRECT_SPREAD 16    /* the widest range of a direct table, for each key */
+#define DIRECT_AHEAD 16
 
 static unsigned form_of(KeyImage image) {
     return (unsigned)(image.high << 2 >> 58);
@@ -80,132 +87,191 @@ static bool long_key_matches(KeyImage stored, KeyImage image, Value key) {
     return keys_are_identical(other, key) || value_equal(other, key);
 }
 
+/* Probing starts at the first slot of a bucket. */
+static inline uint32_t home_of(uint64_t hash, uint32_t mask) {
+    return (uint32_t)(hash >> 32) & mask & -BUCKET;
+}
+
+/* Never 0, so an empty slot matches none. */
+static inline uint32_t tag_of(uint64_t hash, uint32_t mask) {
+    return ((uint32_t)hash | 1U << 31) & ~mask;
+}
+
 /* The slot that has the key, or else the empty one where it belongs. */
-static inline uint32_t *probe(const KeyTable *table, Value key, KeyImage image, uint64_t hash) {
-    uint32_t mask = table->mask;
-    for (uint32_t place = (uint32_t)(hash >> 32);; place++) {
+static ALWAYS_INLINE uint32_t *probe(const KeyTable *table, const Value *key, KeyImage image, uint64_t hash) {
+    uint32_t mask = table->mask, tag = tag_of(hash, mask);
+    for (uint32_t place = home_of(hash, mask);; place++) {
         uint32_t *slot = &table->slots[place & mask];
         if (*slot == 0) return slot;
-        if ((*slot ^ (uint32_t)hash) > mask) continue;
+        if ((*slot ^ tag) > mask) continue;
         KeyImage stored = table->entries[*slot & mask].key;
-        if (images_equal(stored, image) || long_key_matches(stored, image, key)) return slot;
+        if (images_equal(stored, image) || long_key_matches(stored, image, *key)) return slot;
     }
 }
 
 static size_t slot_bytes(const KeyTable *table) {
-    return table->slots ? ((size_t)table->mask + 2) * sizeof(uint32_t) : 0;
+    return table->slots ? ((size_t)table->mask + 1) * sizeof(uint32_t) : 0;
 }
 
-/* Earlier keys tend to be the frequent ones, and going in order leaves them in their first slot. */
+/* Earlier keys tend to be the frequent ones, and going in order leaves them in their own bucket. */
 static void fill_slots(KeyTable *table) {
     uint64_t hashes[STRIDE];
-    uint32_t mask = table->mask;
+    uint32_t mask = table->mask, *slots = table->slots;
     for (size_t first = 1; first <= table->count; first += STRIDE) {
         size_t count = size_min(STRIDE, table->count + 1 - first);
         for (size_t i = 0; i < count; i++) {
             KeyImage image = table->entries[first + i].key;
             if (form_of(image) == FORM_LONG) image.low = 0;
             hashes[i] = hash_of(image);
-            __builtin_prefetch(&table->slots[hashes[i] >> 32 & mask]);
+            __builtin_prefetch(&slots[home_of(hashes[i], mask)]);
         }
         for (size_t i = 0; i < count; i++) {
-            uint32_t place = (uint32_t)(hashes[i] >> 32);
-            while (table->slots[place & mask]) place++;
-            table->slots[place & mask] = ((uint32_t)hashes[i] & ~mask) | (uint32_t)(first + i);
+            uint32_t place = home_of(hashes[i], mask);
+            place += (slots[place] != 0) + (slots[place + 1] != 0) + (slots[place + 2] != 0);
+            while (slots[place & mask]) place++;
+            slots[place & mask] = tag_of(hashes[i], mask) | (uint32_t)(first + i);
         }
     }
 }
 
-static bool grow_slots(KeyTable *table, size_t keys, Error *error) {
-    size_t wanted = size_max(2 * keys, size_min(8 * keys, SPARSE_SLOTS));
-    if (table->slots && wanted <= (size_t)table->mask + 1) return true;
+static size_t slots_wanted(size_t keys) {
+    return size_max(keys * 5 / 2, size_min(SPARSENESS * keys, SPARSE_SLOTS));
+}
+
+static bool has_room(const KeyTable *table, size_t more) {
+    return table->slots && slots_wanted(table->count + more) <= (size_t)table->mask + 1;
+}
+
+static bool replace_slots(KeyTable *table, size_t wanted, Error *error) {
     size_t size = 16;
-    while (size < wanted) size *= 4;
-    if (size > INT32_MAX) return error_set(error, ERROR_MEMORY, "too many keys in one partition: use more");
-    /* One more, always empty, lets a guess read two slots without wrapping. */
-    uint32_t *slots = bulk_alloc_zeroed((size + 1) * sizeof *slots);
+    while (size < wanted) size *= 2;
+    if (size > (size_t)1 << 31)
+        return error_set(error, ERROR_MEMORY, "too many keys in one partition: use more");
+    uint32_t *slots = bulk_alloc_zeroed(size * sizeof *slots);
     if (!slots) return error_no_memory(error);
-    if (table->slots) bulk_free(table->slots, slot_bytes(table));
+    bulk_free(table->slots, slot_bytes(table));
     table->slots = slots;
-    table->mask = (uint32_t)size - 1;
-    fill_slots(table);
+    table->mask = (uint32_t)(size - 1);
     return true;
 }
 
-static bool grow_entries(KeyTable *table, size_t keys, Error *error) {
-    if (keys < table->entry_capacity) return true;
-    size_t capacity = size_max(keys + 1, 2 * table->entry_capacity), size = capacity * sizeof(KeyEntry);
-    KeyEntry *entries = table->entries
-                            ? bulk_resize(table->entries, table->entry_capacity * sizeof(KeyEntry), size)
-                            : bulk_alloc(size);
-    if (!entries) return error_no_memory(error);
-    entries[0] = (KeyEntry){.key.high = FORM(FORM_NONE)};
-    table->entries = entries;
-    table->entry_capacity = capacity;
+/* Whether the table's keys and the coming ones are all integers that lie close together, and where. */
+static bool find_span(const KeyTable *table, const Value *coming, size_t count, int64_t *least,
+                      uint64_t *span) {
+    size_t total = table->count + count;
+    int64_t low = INT64_MAX, high = INT64_MIN;
+    for (size_t i = 0; i < total; i++) {
+        KeyImage image = i < count ? image_of(coming[i]) : table->entries[i - count + 1].key;
+        low = (int64_t)image.low < low ? (int64_t)image.low : low;
+        high = (int64_t)image.low > high ? (int64_t)image.low : high;
+        *span = (uint64_t)high - (uint64_t)low;
+        if (form_of(image) != FORM_INTEGER || *span > size_min(DIRECT_SPREAD * total, KEY_TABLE_LIMIT))
+            return false;
+    }
+    *least = low;
     return true;
 }
 
+/* Makes room for the coming keys. A direct table gets spare slots on both sides, so that keys which spread
+ * steadily cause few rebuilds. */
+static bool rebuild(KeyTable *table, const Value *coming, size_t count, Error *error) {
+    int64_t least = 0;
+    uint64_t span = 0;
+    bool is_direct = find_span(table, coming, count, &least, &span);
+    size_t keys = table->count + count, hashed = slots_wanted(keys) * (keys < SMALL_GROWTH ? 2 : 1);
+    if (!replace_slots(table, is_direct ? span + span / 2 + 1 : hashed, error)) return false;
+    table->is_direct = is_direct;
+    uint64_t spare = (table->mask - span) / 2;
+    table->base = (uint64_t)least - (least >= 0 ? size_min(spare, (uint64_t)least) : spare);
+    for (size_t i = 1; is_direct && i <= table->count; i++)
+        table->slots[table->entries[i].key.low - table->base] = (uint32_t)i;
+    if (!is_direct) fill_slots(table);
+    return true;
+}
+
+static bool grow_entries(KeyTable *table, size_t more, Error *error) {
+    table->entry_bytes.size = table->entries ? (table->count + 1) * sizeof(KeyEntry) : 0;
+    if (!buffer_reserve(&table->entry_bytes, (more + 1) * sizeof(KeyEntry))) return error_no_memory(error);
+    table->entries = (KeyEntry *)table->entry_bytes.bytes;
+    table->entries[0] = (KeyEntry){.key.high = FORM(FORM_NONE)};
+    return true;
+}
+
+static inline uint32_t lesser(uint32_t a, uint32_t b) {
+    return a < b ? a : b;
+}
+
+/* The entry in the key's bucket that has its tag, or else entry 0, without a branch on the table's content.
+ * Taking the tag off such a slot leaves its entry's number, and off any other something larger. */
+static inline KeyEntry *likely_entry(const KeyTable *table, uint64_t hash) {
+    const uint32_t mask = table->mask, tag = tag_of(hash, mask), *bucket = &table->slots[home_of(hash, mask)];
+    uint32_t number =
+        lesser(lesser(bucket[0] ^ tag, bucket[1] ^ tag), lesser(bucket[2] ^ tag, bucket[3] ^ tag));
+    return &table->entries[number & -(uint32_t)(number <= mask)];
+}
+
+/* NULL when memory runs out. */
+static Value *find_or_insert(KeyTable *table, const Value *key, KeyImage image, uint64_t hash) {
+    uint32_t *slot = probe(table, key, image, hash);
+    if (*slot) return &table->entries[*slot & table->mask].value;
+    if (form_of(image) == FORM_LONG) {
+        char *bytes = arena_alloc(&table->long_keys, value_encoded_size(*key));
+        if (!bytes) return NULL;
+        value_write(bytes, *key);
+        image.low = (uintptr_t)bytes;
+    }
+    KeyEntry *entry = &table->entries[++table->count];
+    *entry = (KeyEntry){.key = image};
+    *slot = tag_of(hash, table->mask) | (uint32_t)table->count;
+    return &entry->value;
+}
+
+/* A stride of keys, and those of them that a guess did not find. */
 typedef struct Guesses {
     KeyImage images[STRIDE];
     uint64_t hashes[STRIDE];
     KeyEntry *entries[STRIDE];
+    uint16_t misses[STRIDE];
+    size_t miss_count;
 } Guesses;
 
-/* The entry in the key's first or second slot, or else entry 0, without a branch on the table's content. */
-static inline KeyEntry *likely_entry(const KeyTable *table, uint64_t hash) {
-    const uint32_t mask = table->mask, *first = &table->slots[hash >> 32 & mask];
-    uint32_t slot = first[(*first ^ (uint32_t)hash) > mask];
-    uint32_t tag_matches = -(uint32_t)((slot ^ (uint32_t)hash) <= mask);
-    return &table->entries[slot & mask & tag_matches];
-}
-
-/* Each step starts the loads of the next one for all the keys. */
-static void guess(const KeyTable *whole, const Value *keys, size_t count, Guesses *guesses) {
-    const KeyTable table = *whole;
+/* Each step starts the loads of the next one for all the keys, and none has a branch that is hard to predict.
+ */
+static void guess(const KeyTable *whole, const Value *keys, size_t count, Value **values, Guesses *guesses) {
+    const KeyTable table = {.entries = whole->entries, .slots = whole->slots, .mask = whole->mask};
     for (size_t i = 0; i < count; i++) {
         KeyImage image = image_of(keys[i]);
         uint64_t hash = hash_of(image);
         guesses->images[i] = image;
         guesses->hashes[i] = hash;
-        __builtin_prefetch(&table.slots[hash >> 32 & table.mask]);
+        __builtin_prefetch(&table.slots[home_of(hash, table.mask)]);
     }
     for (size_t i = 0; i < count; i++) {
         guesses->entries[i] = likely_entry(&table, guesses->hashes[i]);
         __builtin_prefetch(guesses->entries[i]);
     }
-    for (size_t i = 0; table.long_keys.held && i < count; i++) {
-        KeyImage stored = guesses->entries[i]->key;
-        const char *bytes = form_of(stored) == FORM_LONG ? long_key_bytes(stored) : (const char *)keys;
-        __builtin_prefetch(bytes);
-        __builtin_prefetch(bytes + keys[i].size);
+    size_t misses = 0;
+    for (size_t i = 0; i < count; i++) {
+        values[i] = &guesses->entries[i]->value;
+        guesses->misses[misses] = (uint16_t)i;
+        misses += !images_equal(guesses->entries[i]->key, guesses->images[i]);
     }
-}
-
-static KeyEntry *find_or_insert(KeyTable *table, Value key, KeyImage image, uint64_t hash) {
-    uint32_t *slot = probe(table, key, image, hash);
-    if (*slot) return &table->entries[*slot & table->mask];
-    if (form_of(image) == FORM_LONG) {
-        char *bytes = arena_alloc(&table->long_keys, value_encoded_size(key));
-        if (!bytes) return NULL;
-        value_write(bytes, key);
-        image.low = (uintptr_t)bytes;
+    guesses->miss_count = misses;
+    for (size_t miss = 0; whole->long_keys.held && miss < misses; miss++) {
+        size_t i = guesses->misses[miss];
+        if (form_of(guesses->entries[i]->key) != FORM_LONG) continue;
+        __builtin_prefetch(long_key_bytes(guesses->entries[i]->key));
+        __builtin_prefetch(long_key_bytes(guesses->entries[i]->key) + keys[i].size);
     }
-    KeyEntry *entry = &table->entries[++table->count];
-    *entry = (KeyEntry){.key = image};
-    *slot = ((uint32_t)hash & ~table->mask) | (uint32_t)table->count;
-    return entry;
 }
 
 static bool add_to_large(KeyTable *table, const Value *keys, size_t count, Value **values) {
     Guesses guesses;
-    guess(table, keys, count, &guesses);
-    for (size_t i = 0; i < count; i++) {
-        KeyEntry *entry = guesses.entries[i];
-        if (UNLIKELY(!images_equal(entry->key, guesses.images[i]))) {
-            entry = find_or_insert(table, keys[i], guesses.images[i], guesses.hashes[i]);
-            if (!entry) return false;
-        }
-        values[i] = &entry->value;
+    guess(table, keys, count, values, &guesses);
+    for (size_t miss = 0; miss < guesses.miss_count; miss++) {
+        size_t i = guesses.misses[miss];
+        values[i] = find_or_insert(table, &keys[i], guesses.images[i], guesses.hashes[i]);
+        if (!values[i]) return false;
     }
     return true;
 }
@@ -217,44 +283,84 @@ static bool add_to_small(KeyTable *table, const Value *keys, size_t count, Value
     for (size_t i = 0; i < count; i++) {
         KeyImage image = image_of(keys[i]);
         uint64_t hash = hash_of(image);
-        KeyEntry *entry = &entries[slots[hash >> 32 & mask] & mask];
-        if (UNLIKELY(!images_equal(entry->key, image))) {
-            entry = find_or_insert(table, keys[i], image, hash);
-            if (!entry) return false;
-        }
+        KeyEntry *entry = &entries[slots[home_of(hash, mask)] & mask];
         values[i] = &entry->value;
+        if (LIKELY(images_equal(entry->key, image))) continue;
+        values[i] = find_or_insert(table, &keys[i], image, hash);
+        if (!values[i]) return false;
     }
     return true;
+}
+
+/* A direct table's slot for the key, which is past its last if there is none. */
+static inline uint64_t direct_place(KeyImage image, uint64_t base) {
+    return form_of(image) == FORM_INTEGER ? image.low - base : UINT64_MAX;
+}
+
+/* Stops at a key that has no slot, and returns how many it has added. */
+static size_t add_to_direct(KeyTable *table, const Value *keys, size_t count, Value **values) {
+    uint32_t *slots = table->slots, newest = (uint32_t)table->count;
+    const uint64_t base = table->base, mask = table->mask;
+    KeyEntry *entries = table->entries;
+    size_t i = 0;
+    for (; i < count; i++) {
+        __builtin_prefetch(
+            &slots[((uint64_t)keys[size_min(i + DIRECT_AHEAD, count - 1)].integer - base) & mask]);
+        KeyImage image = image_of(keys[i]);
+        uint64_t place = direct_place(image, base);
+        if (UNLIKELY(place > mask)) break;
+        /* The entry is written whether or not the key is new, which spares a branch. */
+        entries[newest + 1] = (KeyEntry){.key = image};
+        uint32_t number = slots[place], is_new = number == 0;
+        newest += is_new;
+        slots[place] = number |= newest & -is_new;
+        values[i] = &entries[number].value;
+        __builtin_prefetch(values[i]);
+    }
+    table->count = newest;
+    return i;
 }
 
 bool key_table_add(KeyTable *table, const Value *keys, size_t count, Value **values, Error *error) {
-    if (!grow_entries(table, table->count + count, error)) return false;
-    for (size_t first = 0; first < count; first += STRIDE) {
-        size_t some = size_min(STRIDE, count - first);
-        if (!grow_slots(table, table->count + some, error)) return false;
-        bool is_small = table->count < SPARSE_SLOTS / 8;
-        if (!(is_small ? add_to_small : add_to_large)(table, keys + first, some, values + first))
+    if (!grow_entries(table, count, error)) return false;
+    for (size_t done = 0; done < count;) {
+        if (table->is_direct) done += add_to_direct(table, keys + done, count - done, values + done);
+        size_t some = size_min(STRIDE, count - done);
+        if (some && (table->is_direct || !has_room(table, some)) && !rebuild(table, keys + done, some, error))
+            return false;
+        if (table->is_direct) continue;
+        if (!(table->count < SMALL_TABLE ? add_to_small : add_to_large)(table, keys + done, some,
+                                                                        values + done))
             return error_no_memory(error);
+        done += some;
     }
     return true;
 }
 
-void key_table_find(const KeyTable *table, const Value *keys, size_t count, Value **values) {
-    if (table->count == 0) {
-        for (size_t i = 0; i < count; i++) values[i] = NULL;
-        return;
+static void find_direct(const KeyTable *table, const Value *keys, size_t count, Value **values) {
+    for (size_t i = 0; i < count; i++) {
+        uint64_t place = direct_place(image_of(keys[i]), table->base);
+        uint32_t number = place <= table->mask ? table->slots[place] : 0;
+        __builtin_prefetch(&table->entries[number]);
+        values[i] = number ? &table->entries[number].value : NULL;
     }
+}
+
+static void find_hashed(const KeyTable *table, const Value *keys, size_t count, Value **values) {
     Guesses guesses;
-    for (size_t first = 0; first < count; first += STRIDE, keys += STRIDE, values += STRIDE) {
-        size_t some = size_min(STRIDE, count - first);
-        guess(table, keys, some, &guesses);
-        for (size_t i = 0; i < some; i++) {
-            values[i] = &guesses.entries[i]->value;
-            if (LIKELY(images_equal(guesses.entries[i]->key, guesses.images[i]))) continue;
-            uint32_t slot = *probe(table, keys[i], guesses.images[i], guesses.hashes[i]);
-            values[i] = slot ? &table->entries[slot & table->mask].value : NULL;
-        }
+    guess(table, keys, count, values, &guesses);
+    for (size_t miss = 0; miss < guesses.miss_count; miss++) {
+        size_t i = guesses.misses[miss];
+        uint32_t slot = *probe(table, &keys[i], guesses.images[i], guesses.hashes[i]);
+        values[i] = slot ? &table->entries[slot & table->mask].value : NULL;
     }
+}
+
+void key_table_find(const KeyTable *table, const Value *keys, size_t count, Value **values) {
+    for (size_t i = 0; table->count == 0 && i < count; i++) values[i] = NULL;
+    for (size_t done = 0; table->count && done < count; done += STRIDE)
+        (table->is_direct ? find_direct : find_hashed)(table, keys + done, size_min(STRIDE, count - done),
+                                                       values + done);
 }
 
 size_t key_table_memory(const KeyTable *table) {
@@ -262,14 +368,16 @@ size_t key_table_memory(const KeyTable *table) {
 }
 
 void key_table_clear(KeyTable *table) {
-    if (table->slots) memset(table->slots, 0, slot_bytes(table));
+    bulk_free(table->slots, slot_bytes(table));
+    table->slots = NULL;
+    table->is_direct = false;
     arena_reset(&table->long_keys);
     table->count = 0;
 }
 
 void key_table_destroy(KeyTable *table) {
-    if (table->slots) bulk_free(table->slots, slot_bytes(table));
-    if (table->entries) bulk_free(table->entries, table->entry_capacity * sizeof(KeyEntry));
+    bulk_free(table->slots, slot_bytes(table));
+    buffer_destroy(&table->entry_bytes);
     arena_destroy(&table->long_keys);
     *table = (KeyTable){0};
 }

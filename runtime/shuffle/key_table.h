@@ -18,9 +18,12 @@ typedef struct KeyEntry {
 typedef struct KeyTable {
     size_t count;
     KeyEntry *entries; /* from 1; entry 0 matches no key */
-    size_t entry_capacity;
+    Buffer entry_bytes;
     uint32_t *slots; /* an entry's number under `mask`, and bits of its hash above it; 0 if empty */
     uint32_t mask;
+    bool is_direct; /* all keys are integers in a narrow range: a key less `base` is its slot, which has no
+                       tag */
+    uint64_t base;
     Arena long_keys;
 } KeyTable;
 
@@ -28,7 +31,6 @@ typedef struct KeyTable {
 #define KEY_TABLE_LIMIT ((size_t)1 << 29)
 
 void key_table_destroy(KeyTable *table);
-/* Forgets the keys, and keeps the memory. */
 void key_table_clear(KeyTable *table);
 size_t key_table_memory(const KeyTable *table);
 

@@ -101,6 +101,38 @@ Test(key_table, finds_what_was_added_through_growth_and_nothing_else) {
     key_table_destroy(&table);
 }
 
+/* Key i of a run of integers that starts narrow, spreads, takes in a stranger, and becomes narrow again. */
+static Value spreading_key(int64_t origin, int64_t i) {
+    if (i == 3000) i = 100000;
+    return value_integer((int64_t)((uint64_t)origin + (uint64_t)(i % 2 ? i : -i)));
+}
+
+Test(key_table, close_integers_are_indexed_directly_until_another_key_comes) {
+    enum { COUNT = 60000 };
+    static const int64_t origins[] = {0, 1 << 20, INT64_MAX - COUNT, INT64_MIN + 5};
+    for (size_t round = 0; round < COUNT_OF(origins); round++) {
+        Error error;
+        KeyTable table = {0};
+        size_t wrong = 0, direct = 0;
+        for (int64_t i = 0; i < COUNT; i++) {
+            Value keys[] = {spreading_key(origins[round], i), spreading_key(origins[round], i / 2)},
+                  *found[2];
+            size_t expected = table.count;
+            key_table_find(&table, keys, 1, found);
+            wrong += found[0] || !key_table_add(&table, keys, 2, found, &error);
+            wrong += key_table_index(&table, found[0]) != expected ||
+                     key_table_index(&table, found[1]) != expected / 2;
+            direct += table.is_direct;
+        }
+        cr_assert_eq(wrong, 0);
+        cr_assert(direct > 0 && direct < COUNT);
+        Value keys[] = {value_text("other"), spreading_key(origins[round], 7)}, *found[2];
+        cr_assert(key_table_add(&table, keys, 2, found, &error));
+        cr_assert(!table.is_direct && key_table_index(&table, found[1]) == 7);
+        key_table_destroy(&table);
+    }
+}
+
 static void assert_stably_sorted(const Pile *pile, const Value *keys) {
     size_t wrong = 0;
     for (size_t i = 0; i < pile_count(pile); i++) {
