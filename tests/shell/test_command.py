@@ -81,10 +81,10 @@ class Failing(ShellTest):
         self.assertEqual(self.sparkl("job.lua", status=1).stderr, "sparkl: job.lua:2: unexpected symbol near '='\n")
 
     def test_a_traceback_has_the_users_lines_only(self) -> None:
-        self.write("job.lua", "local function size(path)\n  return (sc:textFile(path):count())\nend\nsize('absent')")
+        self.write("job.lua", "local function size(path)\n  return (sc:textFile(path)\n:count())\nend\nsize('absent')")
         lines = self.sparkl("job.lua", status=1).stderr.splitlines()
-        self.assertRegex(lines[0], r"^sparkl: job.lua:2: .*absent")
-        self.assertEqual(lines[1:], ["  called from job.lua:4"])
+        self.assertRegex(lines[0], r"^sparkl: job.lua:3: .*absent")
+        self.assertEqual(lines[1:], ["  called from job.lua:5"])
 
     def test_odd_errors_are_still_readable(self) -> None:
         for code, message in [

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import os
 import random
 import re
 import shlex
@@ -80,6 +81,15 @@ class Jobs(ShellTest):
         self.assertEqual([(word, int(count)) for count, word in top], expected[:7])
         self.job("wordcount", SAMPLES / "essays", "--output", "all.txt")
         self.assertEqual((self.folder / "all.txt").read_text(), "".join(f"{word}\t{n}\n" for word, n in expected))
+
+    def test_wordcount_of_a_dictionary_equals_that_of_coreutils(self) -> None:
+        amount = "cat" if os.environ.get("SPARKL_LONG") == "1" else "head -n 50000"
+        pipeline = f"""export LC_ALL=C; zcat /usr/share/dictd/gcide.dict.dz | {amount} | tr -d '\\200-\\377' >text
+            tr A-Z a-z <text | tr -cs "a-z0-9'" '\\n' | sed "s/^'*//; s/'*$//; /^$/d" | sort | uniq -c |
+            sort -s -k1,1nr | awk '{{ print $2 "\\t" $1 }}'"""
+        expected = self.execute("sh", "-c", pipeline).stdout
+        self.assertGreater(len(expected), 100000)
+        self.assertTrue(self.job("wordcount", "text", "--output", "-") == expected)
 
     def test_weblog(self) -> None:
         requests = requests_in(SAMPLES / "logs")

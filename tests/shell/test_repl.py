@@ -1,5 +1,7 @@
 """The REPL: what it evaluates, over a pipe; how it edits and is interrupted, on a pseudo-terminal."""
 
+import signal
+
 from support import PROMPT, ShellTest, Terminal
 
 UP, LEFT, CTRL_C, CTRL_D, CTRL_R, CTRL_U = "\x1bOA", "\x1bOD", "\x03", "\x04", "\x12", "\x15"
@@ -23,6 +25,9 @@ class Piped(ShellTest):
         )
         self.check("local limit <const> = 3\ndo local inner = 1 end\nlimit, inner", "3\tnil\n")
         self.check("local string, table = 1, 2\nsc:range(string, table):collect()", "{1, 2}\n")
+
+    def test_globals_named_like_the_library_do_no_harm(self) -> None:
+        self.check("type, table, string, pairs, print, load, require = 1\nsc:range(1, 2):collect()", "{1, 2}\n")
 
     def test_a_session_can_have_more_locals_than_a_function(self) -> None:
         self.check("".join(f"local v{i} = {i}\n" for i in range(300)) + "v0 + v299", "299\n")
@@ -73,6 +78,17 @@ class OnATerminal(ShellTest):
         terminal = self.repl()
         terminal.type(block + "\r")
         terminal.wait(lambda: "{3, 4}" in terminal.text())
+
+    def test_a_paste_larger_than_the_terminals_buffer(self) -> None:
+        terminal = self.repl()
+        terminal.type("total = 0\r" + "".join(f"total = total + {n} -- {'.' * 50}\r" for n in range(101)) + "-total\r")
+        terminal.wait(lambda: b"-5050" in terminal.raw)
+
+    def test_sigterm_at_the_prompt_restores_the_terminal(self) -> None:
+        terminal = self.repl()
+        terminal.enter("kept = sc:range(1, 3):checkpoint() kept:count()")
+        terminal.process.send_signal(signal.SIGTERM)
+        self.assertEqual((terminal.finish(), terminal.is_editing(), list(self.scratch.iterdir())), (143, False, []))
 
     def test_editing_moves_by_characters_in_any_locale(self) -> None:
         self.environment["LC_ALL"] = "C"

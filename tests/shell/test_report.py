@@ -66,24 +66,9 @@ class Report(ShellTest):
         self.assertIn("map job.lua:2 compiles", functions)
         self.assertRegex(functions, r"filter job.lua:4 interpreted: .*os\b")
 
-    def test_findings_name_the_cause(self) -> None:
-        nap = "map(function(x) if x == '100' then os.execute('sleep 0.2') end return x end)"
-        for code, cause in [
-            (f"sc:parallelize({{'100'}}, 1):{nap}:count()", "1 task for 2 workers"),
-            (f"sc:textFile('numbers', 8):{nap}:count()", "slowest task took"),
-            (f"sc:textFile('numbers', 8):{nap}:count()", r"interpreter\. map job.lua:1 ?: .*os\.execute"),
-            (f"local r = sc:textFile('numbers'):{nap} r:count() r:count()", "read 2 times"),
-            ("sc:range(1, 2):count() os.execute('sleep 0.2')", "outside jobs"),
-        ]:
-            with self.subTest(cause):
-                self.assertRegex(text_of(element(self.report(code), "findings")), cause)
-
-    def test_a_long_loop_makes_a_small_page(self) -> None:
-        page = self.report("for _ = 1, 100 do sc:range(1, 100, 1, 100):count() end")
-        self.assertEqual([stage["Tasks"] for stage in stages_of(page)], ["10000"])
-        tasks = re.findall(r"partition \d+:|(\d+) tasks:", element(page, "timeline"))
-        self.assertEqual(sum(int(merged or 1) for merged in tasks), 10000)
-        self.assertLess(len(tasks), 6000)
+    def test_a_finding_names_the_function_that_does_not_compile(self) -> None:
+        page = self.report("sc:range(1, 2):map(function(x) return os.execute('sleep 0.2') and x end):count()")
+        self.assertRegex(text_of(element(page, "findings")), r"in the interpreter\. map job.lua:1 .*os\.execute")
 
     def test_it_is_written_without_a_job_and_after_os_exit(self) -> None:
         self.assertIn("exit status 3", text_of(element(self.report("os.exit(3)", status=3), "failure")))

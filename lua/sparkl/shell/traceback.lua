@@ -1,4 +1,5 @@
 --- The message handler for scripts: the error, then the user's own calls that led to it.
+local core = require("sparkl.core")
 
 local SHOWN_FRAMES = 12
 local SEARCHED_FRAMES = 200 -- debug.getinfo is linear in the level, and an overflowed stack is very deep
@@ -52,8 +53,9 @@ end
 ---@return string
 return function(problem)
   local message, frames = messageOf(problem), usersFrames()
-  -- An error that Lua itself raised inside the library is blamed on the user's call.
   if frames[1] then
+    frames[1].place = core.call() -- in a chain over several lines, Lua itself knows only the first
+    -- An error that Lua raised inside the library is blamed on the user's call.
     local cause = message:match("^sparkl/[%w_/]+%.lua:%d+: (.*)")
     if cause then message = frames[1].place .. ": " .. cause end
   end

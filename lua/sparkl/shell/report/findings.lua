@@ -21,7 +21,9 @@ local function whyInterpreted(stage, recorder)
   if recorder.settings.jit == "off" then return { "The compiler is off: drop --jit off." } end
   for i = 1, #stage.rdds + 1 do
     local known = recorder:functionOf(stage.rdds[i] or stage)
-    if known and known.verdict ~= "compiles" then return { labels.operation(known), ": ", known.verdict, "." } end
+    if known and known.verdict ~= "compiles" then
+      return { labels.operation(known), " ", (known.verdict:gsub("^interpreted", "does not compile")), "." }
+    end
   end
 end
 
@@ -48,7 +50,7 @@ local function idle(stage, recorder)
       cause = ("It had %s for %d workers."):format(labels.counted(stage.mostTasks, "task"), workers),
       advice = "Give it more partitions. A compressed file is read by one task: repartition after reading it.",
     }
-  elseif stage.slowestSeconds >= 1.5 * stage.meanSeconds and stage.slowestSeconds >= stage.seconds / 2 then
+  elseif stage.slowestSeconds >= 1.2 * stage.meanSeconds and seconds <= stage.slowestSeconds then
     local skew = stage.slowestSeconds / stage.meanSeconds
     return {
       seconds = seconds,
@@ -104,14 +106,12 @@ local function find(recorder)
     end
   end
   addRereading(recorder, findings)
-  local outside = recorder.seconds - recorder.jobSeconds
-  if not recorder.interactive and outside > recorder.seconds / 4 then
-    findings[#findings + 1] = {
-      seconds = outside,
-      cause = ("The script spent %s outside jobs, on one core."):format(text.duration(outside)),
-      advice = "Move its loops into transformations, and collect less.",
-    }
-  end
+  local between = (recorder.interactive and recorder.jobSeconds or recorder.seconds) - recorder.stageSeconds
+  findings[#findings + 1] = {
+    seconds = between,
+    cause = ("No stage was running for %s."):format(text.duration(between)),
+    advice = "That is the script's own code, or waiting for checkpoints and saved files to reach the disk.",
+  }
   table.sort(findings, function(a, b) return a.seconds > b.seconds end)
   return findings
 end
@@ -129,5 +129,5 @@ return function(recorder)
     })
   end
   if list[1] then return html.ul(list) end
-  return html.p({ id = "findings", "Little or no time went to interpreted code, idle workers, spills or rereading." })
+  return html.p({ id = "findings", "Nothing stands out. The stages below show where the time went." })
 end

@@ -3,10 +3,10 @@ local html = require("sparkl.shell.report.html")
 local labels = require("sparkl.shell.report.labels")
 local text = require("sparkl.text")
 
-local BOX_WIDTH, GAP_X, GAP_Y = 236, 46, 14
+local BOX_WIDTH, GAP_X, GAP_Y = 196, 35, 14
 local HEADER, LINE, PADDING = 26, 17, 10
 local MAX_OPERATIONS, MAX_STAGES = 8, 200
-local LINE_COLUMNS = 35
+local LINE_COLUMNS = 29
 
 ---@class sparkl.shell.Box
 ---@field stage sparkl.StageReport
@@ -69,7 +69,7 @@ end
 ---@param stage sparkl.StageReport
 ---@return string
 local function footer(stage)
-  if not stage.attempts[1] then return stage.tasks == 0 and "skipped: its output was kept" or "not started" end
+  if not stage.attempts[1] then return stage.tasks == 0 and "skipped: done earlier" or "not started" end
   return ("%s · %s records"):format(labels.counted(stage.tasks, "task"), text.count(stage.records))
 end
 
@@ -81,8 +81,7 @@ end
 local function operationLine(operation, recorder, x, y)
   local known = recorder:functionOf(operation)
   local isSlow = known and known.verdict ~= "compiles"
-  local name = operation.name .. (operation.cached and " · cached" or "")
-    .. (operation.checkpointed and " · checkpoint" or "")
+  local name = operation.name .. (operation.checkpointed and " · checkpoint" or operation.cached and " · cached" or "")
   local line = operation.site:match(":%d+$") or ""
   return {
     html.text({

@@ -57,6 +57,7 @@ local SUMMED = {
 ---@field started number
 ---@field seconds number of the whole session, once it has ended
 ---@field jobSeconds number
+---@field stageSeconds number during which some stage was running
 ---@field jobCount integer
 ---@field failure? string
 ---@field stages sparkl.shell.Index<sparkl.shell.StageTotals>
@@ -140,6 +141,7 @@ function Recorder.open(host, command, sc)
     settings = core.settings(sc),
     started = host.clock(),
     jobSeconds = 0,
+    stageSeconds = 0,
     jobCount = 0,
     stages = { byKey = {} },
     actions = { byKey = {} },
@@ -200,6 +202,19 @@ function Recorder:addRead(stage)
   source.seconds = source.seconds + stage.seconds
 end
 
+--- Stages may overlap.
+---@param stages sparkl.StageReport[]
+---@return number seconds
+local function covered(stages)
+  local ordered, seconds, reached = table.move(stages, 1, #stages, 1, {}), 0, 0
+  table.sort(ordered, function(a, b) return a.started < b.started end)
+  for _, stage in ipairs(ordered) do
+    local ended = math.max(reached, stage.started + stage.seconds)
+    seconds, reached = seconds + ended - math.max(reached, stage.started), ended
+  end
+  return seconds
+end
+
 function Recorder:addLatest()
   if not self.latest then return end
   local job = self.latest.job
@@ -209,6 +224,7 @@ function Recorder:addLatest()
   local action = self.actions.byKey[keyOf(job)] or add(self.actions, keyOf(job), { runs = 0, seconds = 0, shown = job })
   action.runs, action.seconds = action.runs + 1, action.seconds + job.seconds
   if job.error or not action.shown.error and job.seconds > action.shown.seconds then action.shown = job end
+  self.stageSeconds = self.stageSeconds + covered(job.stages)
   self.jobCount, self.jobSeconds, self.latest = self.jobCount + 1, self.jobSeconds + job.seconds, nil
 end
 
