@@ -116,6 +116,52 @@ Operand only_result(Translator *t, Operands results) {
     return operand_expect(t, operands_at(t, results, 0), ~(Kinds)MAY_NIL);
 }
 
+/* Declines a table with a metatable, or with other keys than those of its items and first `fields`. */
+static void expect_bare_list(Translator *t, Operand list, int fields) {
+    Ir *ir = t->ir;
+    if (ir_is_dead(ir)) return;
+    Shape *shape = type_shape(t, list.type);
+    shape_mark(t, shape, SHAPE_COUNTED);
+    guard(t, ir_not(ir, has_metatable(t, list)));
+    for (const ShapeField *field = shape->fields; field; field = field->next)
+        if (field->key.kind != VALUE_INTEGER || field->key.integer > fields)
+            operand_expect(t, raw_get(t, list, operand_literal(t, field->key)), MAY_NIL);
+    if (shape_is(shape, SHAPE_SPARSE | SHAPE_DICTIONARY))
+        guard(t, ir_with(ir, IR_EQ, ir_load(ir, IR_POINTER, list.bits, offsetof(Table, hash)), 0));
+}
+
+Record record_of_list(Translator *t, Operand list) {
+    list = operand_expect(t, list, MAY_TABLE);
+    expect_bare_list(t, list, 2);
+    if (!ir_is_dead(t->ir) && shape_is(type_shape(t, list.type), SHAPE_ARRAY))
+        guard(t, ir_with(t->ir, IR_EQ, raw_length(t, list), 2));
+    Operand key = operand_expect(t, index_get_at(t, list, 1), ~(Kinds)MAY_NIL);
+    return (Record){key, operand_expect(t, index_get_at(t, list, 2), ~(Kinds)MAY_NIL)};
+}
+
+Record record_of_results(Translator *t, Operands results, bool is_pair) {
+    expect_no_more(t, results, 1 + is_pair);
+    Operand first = operand_expect(t, operands_at(t, results, 0), ~(Kinds)MAY_NIL),
+            second = operands_at(t, results, 1);
+    if (!is_pair) return (Record){.value = first};
+    if (!operand_must(second, MAY_NIL)) return (Record){first, operand_expect(t, second, ~(Kinds)MAY_NIL)};
+    return record_of_list(t, first);
+}
+
+Ref list_to_expand(Translator *t, Operands results, Operand list) {
+    expect_no_more(t, results, 1);
+    Ref count = raw_length(t, list);
+    expect_bare_list(t, list, 0);
+    return count;
+}
+
+void iterator_to_expand(Translator *t, Operands results, Operand *state) {
+    expect_no_more(t, results, ITERATION_STATE);
+    for (int i = 0; i < ITERATION_STATE; i++) state[i] = operands_at(t, results, i);
+    state[0] = operand_expect(t, state[0], MAY_FUNCTION);
+    iteration_begin(t, state);
+}
+
 Ref records_begin(Translator *t, Loop *loop) {
     Operand position = operand_integer(t, ir_load(t->ir, IR_INT, t->unit.frame, offsetof(Frame, position)));
     loop_begin(t, loop, 0, &position, 1);

@@ -155,8 +155,10 @@ static Operands call_intrinsic(Translator *t, const Callee *callee, Operand func
 
 static Operands call_inline(Translator *t, Callee *callee, Operand function, Operands arguments) {
     Place outer = place_enter(t, callee->id);
+    t->unit.library_depth += !callee->flow;
     Operands results = callee->flow ? translate_function(t, callee, function, arguments)
                                     : call_intrinsic(t, callee, function, arguments);
+    t->unit.library_depth -= !callee->flow;
     t->place = outer;
     return results;
 }
@@ -305,6 +307,13 @@ bool iteration_is_bounded(Translator *t, const Operand *state) {
     return intrinsic && intrinsic->iterate;
 }
 
+bool iteration_takes_control(Translator *t, const Operand *state) {
+    const Callee *callee = only_callee(t, state[0]);
+    if (!callee || !callee->flow)
+        return !has_cursor(state) && !(callee && callee->intrinsic && callee->intrinsic->ignores_arguments);
+    return callee->flow->prototype->parameter_count > 1 || callee->flow->prototype->is_vararg;
+}
+
 Label iteration_next(Translator *t, Operand *state, Operands *results) {
     *results = (Operands){0};
     if (ir_is_dead(t->ir)) return 0;
@@ -312,17 +321,19 @@ Label iteration_next(Translator *t, Operand *state, Operands *results) {
     if (iteration_is_bounded(t, state)) {
         const Callee *callee = only_callee(t, state[0]);
         Place outer = place_enter(t, callee->id);
+        t->unit.library_depth++;
         if (has_cursor(state))
             done = raw_next(t, state[1], &state[3].bits, results);
         else
             done = callee->intrinsic->iterate(
                 t, intrinsic_arguments(t, callee, state[0], operands_of(t, state + 1, 2)), results);
+        t->unit.library_depth--;
         t->place = outer;
     } else {
         *results = call(t, state[0], operands_of(t, state + 1, 2));
         done = ir_if(t->ir, operand_is(t, operands_at(t, *results, 0), ~(Kinds)MAY_NIL), HINT_NONE);
         if (results->count) results->items[0] = operand_narrow(t, results->items[0], ~(Kinds)MAY_NIL);
     }
-    if (!has_cursor(state)) state[2] = operands_at(t, *results, 0);
+    if (iteration_takes_control(t, state)) state[2] = operands_at(t, *results, 0);
     return done;
 }

@@ -4,9 +4,12 @@
 
 #include "compiler/states.h"
 #include "compiler/tier.h"
-#include "worker/worker.h"
+#include "worker/records.h"
+#include "worker/stack.h"
 
 #define RUN_LIMIT ((size_t)1 << 20) /* records between two looks at whether the task is cancelled */
+#define FUSED_LIMIT 32              /* steps in one loop */
+#define SPLIT_LIMIT 512 /* a longer chain stays whole, as each part of it takes room on the C stack */
 #define MEMO_GARBAGE (32 * MIB)
 
 struct FastChain {
@@ -17,6 +20,18 @@ struct FastChain {
     size_t written_before;   /* bytes of Frame.lasting that an earlier such program had come to */
 };
 
+size_t fast_chain_reach(Jit *jit, lua_State *L, LiveStep *steps, size_t count) {
+    if (jit->mode == JIT_OFF || count == 1 || count > SPLIT_LIMIT) return count;
+    size_t reach = 0;
+    for (int compiles = -1; reach < size_min(count, FUSED_LIMIT); reach++) {
+        if (steps[reach].slots[SLOT_FUNCTION] == LUA_NOREF) continue;
+        int verdict = !tier_try(jit, L, (Request){JOB_CHAIN, &steps[reach], .step_count = 1}).is_hopeless;
+        if (compiles >= 0 && verdict != compiles) break;
+        compiles = verdict;
+    }
+    return reach;
+}
+
 FastChain *fast_chain_open(Jit *jit, lua_State *L, LiveStep *steps, size_t count, Task *task) {
     FastChain *chain = jit->mode == JIT_OFF ? NULL : calloc(1, sizeof *chain);
     if (chain) tier_create(&chain->tier, jit, L, task, (Request){JOB_CHAIN, steps, .step_count = count});
@@ -26,9 +41,7 @@ FastChain *fast_chain_open(Jit *jit, lua_State *L, LiveStep *steps, size_t count
 /* Makes Lua's tables the true ones again. */
 static void write_back(FastChain *chain) {
     if (!chain->writer) return;
-    Error error;
-    if (!program_write_back(chain->writer) && !error_no_memory(&error))
-        worker_fail_task(worker_of(chain->tier.L), &error);
+    tier_write_back(&chain->tier, chain->writer);
     chain->writer = NULL;
     tier_drop(&chain->tier);
 }
@@ -44,9 +57,10 @@ static bool run_chain(FastChain *chain, const Batch *in, size_t *position, Batch
     frame->texts = &out->arena;
     frame->position = *position;
     frame->end = *position + count;
-    arena_reset(&frame->scratch);
+    frame_reset_scratch(frame);
     if (chain->tier.program->writes_captures) chain->writer = chain->tier.program;
     bool has_declined = tier_run(&chain->tier, frame);
+    tier_note_progress(&chain->tier, frame->position - *position);
     *position = frame->position;
     return has_declined;
 }
@@ -144,6 +158,7 @@ size_t fast_combiner_run(FastCombiner *combiner, bool merging, Value *const *sta
         frame->position = *position;
         frame->end = *position + size_min(in->count - *position, room);
         bool has_declined = room == 0 || tier_run(tier, frame);
+        tier_note_progress(tier, frame->position - *position);
         *position = frame->position;
         if (has_declined) return decline_fold(combiner, tier, states, in, *position, *position - first);
     }
@@ -160,12 +175,18 @@ bool fast_combiner_adopt(FastCombiner *combiner, Value value, Value *state) {
     return states_adopt(&combiner->states, value, state);
 }
 
-bool fast_combiner_export(FastCombiner *combiner, Value state, Value *value, Arena *arena, Error *error) {
+bool fast_combiner_export(FastCombiner *combiner, Value state, Value *value, Arena *arena) {
     *value = states_export(&combiner->states, state, arena);
-    if (value->kind != VALUE_DECLINED) return true;
-    if (combiner->states.is_broken) return error_no_memory(error);
-    return error_set(error, ERROR_FUNCTION,
-                     "the combined value cannot be stored: it is too large, or holds itself");
+    return value->kind != VALUE_DECLINED;
+}
+
+void fast_combiner_push(FastCombiner *combiner, lua_State *L, Value state) {
+    if (combiner->states.is_broken) raise_no_memory(L);
+    const Table *root = value_table(state);
+    if (state.size == 0)
+        record_push(L, root->fields[0]);
+    else
+        program_push_table(L, root);
 }
 
 size_t fast_combiner_memory(const FastCombiner *combiner) {
@@ -191,7 +212,7 @@ static bool explain_job(lua_State *L, const LiveStep *step, Job job, Buffer *tex
     bool has_obstacle = !program || program->reason[0];
     if (!program)
         buffer_append_text(text, "interpreted: there is not enough memory to compile it");
-    else if (has_obstacle && program->can_finish)
+    else if (has_obstacle && program->can_finish && job != JOB_PARTITION)
         buffer_printf(text, "compiles, but not where %s", program->reason);
     else if (has_obstacle)
         buffer_printf(text, "interpreted: %s", program->reason);
@@ -205,9 +226,12 @@ void fast_explain(Jit *jit, lua_State *L, const LiveStep *step, Buffer *text) {
         buffer_append_text(text, "interpreted: the compiler is off");
     else if (!jit_load(jit))
         buffer_printf(text, "interpreted: %s", jit->failure.message);
-    else if (step->op >= STEP_PARTITION && !combines)
-        buffer_append_text(text, "interpreted: it takes a whole partition");
-    else if (!explain_job(L, step, combines ? JOB_ADD : JOB_CHAIN, text) &&
+
+    else if (!explain_job(L, step,
+                          combines                     ? JOB_ADD
+                          : step->op >= STEP_PARTITION ? JOB_PARTITION
+                                                       : JOB_CHAIN,
+                          text) &&
              !(combines && explain_job(L, step, JOB_MERGE, text)))
         buffer_append_text(text, "compiles");
 }

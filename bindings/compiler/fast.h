@@ -18,6 +18,8 @@ void jit_delete(Jit *jit);
  */
 typedef struct FastChain FastChain;
 
+/* How many of the steps, from the first, belong in one chain: those that compile, or those that do not. */
+size_t fast_chain_reach(Jit *jit, lua_State *L, LiveStep *steps, size_t count);
 FastChain *fast_chain_open(Jit *jit, lua_State *L, LiveStep *steps, size_t count, Task *task);
 /* Runs records from `*position` on, moving it past those done, until the batch ends, `out` is full or it
  * declines. Returns how many records the interpreter is to run before asking again. `in` may be a
@@ -36,17 +38,42 @@ enum {
 typedef struct FastCombiner FastCombiner;
 
 FastCombiner *fast_combiner_open(Jit *jit, lua_State *L, LiveStep *step, Task *task);
-/* Like fast_chain_run. Before the interpreter folds into a STATE_NATIVE it exports it and takes it over. */
+/* Like fast_chain_run. Before the interpreter folds into a STATE_NATIVE it pushes it and takes it over. */
 size_t fast_combiner_run(FastCombiner *combiner, bool merging, Value *const *states, const Batch *in,
                          size_t *position);
 /* Whether compiled code is running, so that the interpreter should hand its states back through adopt. */
 bool fast_combiner_is_active(const FastCombiner *combiner, bool merging);
 /* Makes `*state` a STATE_NATIVE with a copy of the string or table `value`; false if it will not. */
 bool fast_combiner_adopt(FastCombiner *combiner, Value value, Value *state);
-bool fast_combiner_export(FastCombiner *combiner, Value state, Value *value, Arena *arena, Error *error);
+/* False for a state that cannot be stored, or if memory runs out. */
+bool fast_combiner_export(FastCombiner *combiner, Value state, Value *value, Arena *arena);
+/* Pushes the state as Lua values, with the same parts shared. This alone may raise an error. */
+void fast_combiner_push(FastCombiner *combiner, lua_State *L, Value state);
 size_t fast_combiner_memory(const FastCombiner *combiner);
 void fast_combiner_reset(FastCombiner *combiner);
 void fast_combiner_close(FastCombiner *combiner);
+
+/* A partition step with one input. It runs compiled from start to end or not at all, and if it declines, the
+ * task restarts. */
+typedef struct FastPartition FastPartition;
+
+typedef struct PartitionFeed {
+    const Batch *batch;
+    size_t *position; /* in that batch */
+    bool (*refill)(void *data, Error *error);
+    void *data;
+} PartitionFeed;
+
+/* NULL unless all of the function compiles, and it reads its input. */
+FastPartition *fast_partition_open(Jit *jit, lua_State *L, LiveStep *step, Value argument, bool only_counts,
+                                   const PartitionFeed *feed, Task *task);
+/* Given the first batch, whether it takes the partition on. */
+bool fast_partition_start(FastPartition *partition);
+/* Fills an empty builder with the next records, or with `only_counts` just its count. */
+bool fast_partition_run(FastPartition *partition, BatchBuilder *out, bool *has_ended, Error *error);
+/* How many records it had read when it gave that one of the latest batch. */
+uint64_t fast_partition_origin(const FastPartition *partition, size_t index);
+void fast_partition_close(FastPartition *partition);
 
 /* Appends "compiles", or "interpreted: " and the reason with its line. Runs none of the step's code. */
 void fast_explain(Jit *jit, lua_State *L, const LiveStep *step, Buffer *text);

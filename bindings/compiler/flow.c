@@ -4,7 +4,7 @@
 #define NOWHERE (-1)
 
 static void add(Registers *set, int first, int count) {
-    for (int i = first; i < first + count && i < 256; i++) set->words[i / 64] |= (uint64_t)1 << (i % 64);
+    for (int i = first; i < first + count && i < 256; i++) registers_add(set, i);
 }
 
 static bool unite(Registers *set, const Registers *more) {
@@ -211,9 +211,9 @@ bool flow_has_cell(const Flow *flow, int pc, int index) {
     return registers_have(&cells, index);
 }
 
-static Registers live_on_entry(const Flow *flow, const FlowBlock *block) {
+Registers flow_live_before(const Flow *flow, const FlowBlock *block, int first) {
     Registers live = block->successors[0] ? block->successors[0]->live : (Registers){0};
-    for (int pc = block->end - 1; pc >= block->start; pc--) {
+    for (int pc = block->end - 1; pc >= first; pc--) {
         Instruction i = prototype_instruction(flow->prototype, pc);
         Registers writes = writes_of(i), reads = reads_of(flow->prototype, pc), cells = cells_at(flow, pc);
         const FlowBlock *other = pc == block->end - 1 ? block->successors[1] : NULL;
@@ -231,7 +231,7 @@ static void find_live_registers(Flow *flow) {
     for (bool changed = true; changed;) {
         changed = false;
         for (int rank = flow->block_count - 1; rank >= 0; rank--) {
-            Registers live = live_on_entry(flow, flow->order[rank]);
+            Registers live = flow_live_before(flow, flow->order[rank], flow->order[rank]->start);
             changed |= unite(&flow->order[rank]->live, &live);
         }
     }

@@ -11,6 +11,10 @@ static inline bool registers_have(const Registers *set, int index) {
     return set->words[index / 64] >> (index % 64) & 1;
 }
 
+static inline void registers_add(Registers *set, int index) {
+    set->words[index / 64] |= (uint64_t)1 << (index % 64);
+}
+
 typedef struct FlowBlock {
     int start, end; /* of its instructions, `end` excluded */
     struct FlowBlock *successors[2];
@@ -40,5 +44,6 @@ typedef struct Flow {
 /* NULL when memory runs out. */
 Flow *flow_analyse(const Prototype *prototype, Arena *arena);
 bool flow_has_cell(const Flow *flow, int pc, int index);
+Registers flow_live_before(const Flow *flow, const FlowBlock *block, int pc);
 /* The registers that an instruction reads or writes. */
 Registers flow_mentions(const Prototype *prototype, int pc);

@@ -6,17 +6,29 @@
 #include "compiler/fast.h"
 #include "compiler/program.h"
 
+/* What a translation for records of any sort shows. */
+typedef struct Verdict {
+    bool is_known;
+    bool is_whole;    /* nothing in it needs the interpreter */
+    bool is_hopeless; /* every way through it does */
+    bool reads_input;
+    size_t loop_count;
+} Verdict;
+
 /* A place in the script, over all the tasks and jobs that run it. Nothing here bears on results: two places
  * that are taken for one only share their statistics. Guarded by Jit.lock. */
 typedef struct Site {
     Samples samples;
-    double interpreted;        /* seconds, since it was last compiled */
-    double seconds_per_record; /* in the interpreter */
+    Verdict verdict;
+    double interpreted;          /* seconds, since it was last compiled */
+    double timed, timed_records; /* the interpreter's pace */
     double translation_seconds;
     double compile_seconds; /* what compiling it is expected to take; 0 before a translation */
     unsigned compilations;
     size_t covered; /* the samples that its latest code was made for */
     bool has_code;
+    bool integers_vary; /* those that it captures */
+    bool keeps_restarting;
     bool is_varied; /* there are more sorts of record than samples can hold */
 } Site;
 

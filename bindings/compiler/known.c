@@ -6,6 +6,8 @@
 #include "record/order.h"
 #include "worker/records.h"
 
+#define TRIAL_ENTRIES 64 /* of a captured table, which tell enough when the code will not run */
+
 /* Something that the translation read, and took for granted. */
 typedef struct Reading {
     Known *holder;
@@ -92,7 +94,8 @@ static void read_top(Translator *t, Reading *reading) {
 static Operand operand_of_reading(Translator *t, const Reading *reading) {
     uint64_t bits = (uint64_t)reading->value.integer;
     if (reading->known) return known_operand(t, reading->known);
-    if (reading->value.kind == VALUE_INTEGER) return operand_integer(t, parameter(t, IR_INT, bits));
+    if (reading->value.kind == VALUE_INTEGER && !t->request->fixes_integers)
+        return operand_integer(t, parameter(t, IR_INT, bits));
     if (reading->value.kind == VALUE_FLOAT) return operand_float(t, parameter(t, IR_FLOAT, bits));
     return operand_literal(t, reading->value);
 }
@@ -190,13 +193,15 @@ void known_describe(Translator *t, Known *table) {
     known_push(t, table);
     if (lua_getmetatable(L, -1)) shape_set_metatable(t, shape, pop_table(t, 1));
     int64_t run = 0;
-    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    size_t allowance = t->request->is_trial ? TRIAL_ENTRIES : SIZE_MAX;
+    int top = lua_gettop(L);
+    for (lua_pushnil(L); allowance-- && lua_next(L, -2); lua_pop(L, 1)) {
         Value key = view_of(L, -2);
         if (key.kind == VALUE_INTEGER && key.integer != ++run) shape_mark(t, shape, SHAPE_SPARSE);
         admit_lua_value(t, shape_admit(t, shape, key), -1);
         if (key.kind > VALUE_STRING) admit_lua_value(t, &shape->key, -2);
     }
-    lua_pop(L, 1);
+    lua_settop(L, top - 1);
     shape_end_instance(t, shape);
 }
 

@@ -31,9 +31,10 @@ static void spread_flags(Translator *t, Shape *shape) {
     if ((shape->flags & SHAPE_WRITTEN) && (shape->flags & SHAPE_CAPTURED)) {
         shape_mark(t, shape, SHAPE_LASTING);
         t->program->writes_captures = true;
-        if (t->request->job != JOB_CHAIN) t->impossible = "it writes to a captured table";
+        if (t->request->steps->op == STEP_COMBINE) t->impossible = "it writes to a captured table";
     }
-    if (shape->flags & SHAPE_LASTING) translator_learn(t, &t->program->logs_writes);
+    if ((shape->flags & SHAPE_LASTING) && t->request->job != JOB_PARTITION)
+        translator_learn(t, &t->program->logs_writes);
     for (const ShapeField *field = shape->fields; field; field = field->next)
         spread_to(t, shape, field->type);
     spread_to(t, shape, shape->item);
@@ -120,6 +121,7 @@ static void lay_out(Translator *t, Shape *shape) {
                        .item = expected_of(t, shape->item),
                        .key_kinds = expected_of(t, shape->key).kinds,
                        .may_nest = !shape_is(shape, SHAPE_DECODED) || reaches(shape, shape),
+                       .program = t->program,
                        .seen_size = SIZE_MAX};
     if (shape->metatable) {
         layout->class_name = known_class_name(t, shape->metatable);

@@ -196,7 +196,7 @@ static Label iterate_matches(Translator *t, Operands arguments, Operands *result
 
 Operands lower_gmatch(Translator *t, Operands arguments) {
     static const Intrinsic iterator = {"gmatch's iterator", .iterate = iterate_matches,
-                                       .takes_any_count = true};
+                                       .ignores_arguments = true, .takes_any_count = true};
     Ir *ir = translator_ir(t);
     Operand text = text_argument(t, arguments, 0), source = text_argument(t, arguments, 1);
     Operand from = operand_integer(t, start_offset(t, text, optional_integer_argument(t, arguments, 2, 1)));

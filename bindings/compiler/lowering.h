@@ -48,6 +48,7 @@ typedef struct Intrinsic {
     Operands (*lower)(Translator *t, Operands arguments);
     Label (*iterate)(Translator *t, Operands arguments, Operands *results);
     bool takes_any_count; /* it minds `arguments.actual` itself, or takes a nil argument as an absent one */
+    bool ignores_arguments;
 } Intrinsic;
 
 /* Each ends with a NULL name. */

@@ -17,6 +17,10 @@ void frame_destroy(Frame *frame) {
     free(frame->undo);
 }
 
+void frame_reset_scratch(Frame *frame) {
+    arena_reset(&frame->scratch);
+}
+
 void frame_undo(Frame *frame) {
     frame->undo_was_full = frame->undo_next == frame->undo_end;
     while (frame->undo_next != frame->undo) {

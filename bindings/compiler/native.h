@@ -64,6 +64,7 @@ typedef struct Layout {
     bool is_lasting;    /* outlives the record, so all that it holds is in Frame.lasting */
     Expected item;      /* of the items and the hash */
     Kinds key_kinds;
+    const struct Program *program;
     int metatable;    /* its anchor in the program */
     Slice class_name; /* NULL bytes if the metatable is not registered */
     Slice keys;       /* of the fields, encoded */
@@ -132,6 +133,7 @@ typedef struct Frame {
 } Frame;
 
 void frame_destroy(Frame *frame);
+void frame_reset_scratch(Frame *frame);
 /* Takes back the logged writes of this record. */
 void frame_undo(Frame *frame);
 void *frame_alloc(Frame *frame, bool lasting, size_t size);

@@ -11,15 +11,18 @@ typedef enum Job {
     JOB_CHAIN,
     JOB_ADD,   /* a combiner's create and add */
     JOB_MERGE, /* its merge */
+    JOB_PARTITION,
 } Job;
 
 typedef struct Request {
     Job job;
     LiveStep *steps;
     size_t step_count;
+    Value argument;         /* of a partition step, or nil */
     const Samples *samples; /* NULL if the records may be anything */
     bool is_progression, only_counts;
-    bool is_trial; /* for explain: it will not run */
+    bool fixes_integers; /* captured integers are constants, not parameters */
+    bool is_trial;       /* for explain: it will not run */
 } Request;
 
 #define REASON_SIZE 200
@@ -31,6 +34,8 @@ typedef struct Program {
     char reason[REASON_SIZE]; /* the first thing that could not be translated */
     bool logs_writes;         /* it needs Frame.undo */
     bool writes_captures;
+    bool reads_input; /* of a partition step */
+    size_t loop_count;
     Layout *state_layout; /* of a combiner's tables */
 
     struct Program *earlier; /* for its owner */
@@ -54,3 +59,5 @@ void program_delete(Program *program);
 uint64_t program_fingerprint(const Program *program);
 /* Makes the captured Lua tables equal to their native copies, after which the program must not run. */
 bool program_write_back(Program *program);
+/* Pushes a native table, and what it holds, as new Lua tables. May raise. */
+void program_push_table(lua_State *L, const Table *table);

@@ -116,7 +116,7 @@ static void collect(States *states) {
 size_t states_prepare(States *states, Layout *layout, uint32_t program) {
     states->layout = layout;
     states->table_head = (uint64_t)program << 32 | STATE_NATIVE;
-    arena_reset(&states->frame.scratch);
+    frame_reset_scratch(&states->frame);
     size_t garbage_allowed = size_min(LEAST_GARBAGE, states->frame.scratch_limit / 16);
     if (!states->is_broken &&
         arena_used(&states->frame.lasting) > 3 * states->survived + states->root_bytes + garbage_allowed)

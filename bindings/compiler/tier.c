@@ -4,9 +4,10 @@
 
 #include "base/clock.h"
 #include "record/order.h"
+#include "worker/worker.h"
 
 #define SAMPLED_RECORDS 256
-#define TIMED_RECORDS 128
+
 #define TRANSLATION_LIMIT 12 /* in one task */
 #define SCRATCH_LIMIT (256 * MIB)
 #define FIRST_UNDO_CAPACITY 4096
@@ -16,6 +17,7 @@
 
 /* In seconds. */
 #define LEAST_TIMED 150e-6 /* a shorter time forecasts nothing */
+#define STRETCH 300e-6     /* in the interpreter, between two reviews */
 #define LEAST_COMPILE 4e-3
 #define COMPILE_PER_INSTRUCTION 10e-6
 #define LOSS_ALLOWED 20e-3
@@ -62,8 +64,12 @@ static uint64_t site_key(const Request *request) {
 /* With the lock held. */
 static void add_sample(Tier *tier, const Batch *in, size_t position, Value state) {
     Site *site = tier->site;
-    Value key = in->keys && tier->request.job == JOB_CHAIN ? in->keys[position] : value_nil();
+    Value key = in->keys && tier->request.steps->op != STEP_COMBINE ? in->keys[position] : value_nil();
     samples_add(&site->samples, key, in->values ? in->values[position] : value_integer(0), state);
+}
+
+static double seconds_per_record(const Site *site) {
+    return site->timed_records ? site->timed / site->timed_records : 0;
 }
 
 /* Accounts for the stretch that has just been interpreted. Unless the batch is still the same, the clock has
@@ -71,19 +77,17 @@ static void add_sample(Tier *tier, const Batch *in, size_t position, Value state
 static void account(Tier *tier, size_t position) {
     Site *site = tier->site;
     if (!tier->handed) return;
-    double seconds = site->seconds_per_record * (double)tier->handed;
-    bool was_alone = position == tier->handed_end;
-    if (was_alone || (!tier->is_timing && tier->handed < TIMED_RECORDS))
-        seconds = clock_seconds() - tier->handed_at;
-    if (!tier->is_penalty && !(tier->code && tier->code->run)) {
-        double measured = seconds / (double)tier->handed;
-        site->seconds_per_record =
-            site->seconds_per_record ? 0.75 * site->seconds_per_record + 0.25 * measured : measured;
+    bool is_timed = position == tier->handed_end || tier->handed_end == 1;
+    double seconds =
+        is_timed ? clock_seconds() - tier->handed_at : seconds_per_record(site) * (double)tier->handed;
+    if (is_timed && !tier->is_penalty && !(tier->code && tier->code->run)) {
+        site->timed += seconds;
+        site->timed_records += (double)tier->handed;
     }
-    if (tier->is_penalty && was_alone) tier->lost += seconds;
-    tier->is_timing = was_alone;
+    if (tier->is_penalty) tier->lost += seconds;
     tier->interpreted += seconds;
     site->interpreted += seconds;
+    tier->pace = seconds_per_record(site);
     tier->handed = 0;
 }
 
@@ -94,7 +98,8 @@ static double forecast(const Tier *tier) {
     double done = task->progress ? atomic_load_explicit(task->progress, memory_order_relaxed) : 0;
     if (done <= 0) done = 1;
     double later_tasks = task->stage_tasks > task->partition ? task->stage_tasks - task->partition - 1 : 0;
-    return tier->interpreted / done * (1 - done + later_tasks);
+    double in_batch = tier->program_count == 0 || !tier->records ? tier->pace * (double)tier->offered : 0;
+    return in_batch + (tier->interpreted + in_batch) / done * (1 - done + later_tasks);
 }
 
 /* With the lock held. */
@@ -109,18 +114,18 @@ static bool is_worth_compiling(const Tier *tier, bool *is_gamble) {
 }
 
 /* With the lock held. */
-static bool is_worth_translating(const Tier *tier, size_t offered) {
+static bool is_worth_translating(const Tier *tier) {
     const Site *site = tier->site;
     if (tier->code && tier->samples_used == site->samples.count) return false;
     if (tier->jit->mode == JIT_ALWAYS) return true;
     bool is_gamble, is_first = tier->program_count == 0;
-    double ahead = is_first ? forecast(tier) + site->seconds_per_record * (double)offered : 0;
+    double ahead = is_first ? forecast(tier) + seconds_per_record(site) * (double)tier->offered : 0;
     double cost = site->translation_seconds * (is_first ? 1 : 10 << tier->program_count);
     if (site->has_code && site->covered == site->samples.count) return tier->interpreted + ahead >= cost;
     return tier->interpreted + ahead >= cost && is_worth_compiling(tier, &is_gamble);
 }
 
-static void find_code(Tier *tier, double seconds) {
+static void find_code(Tier *tier, double seconds, bool fixes_integers) {
     Jit *jit = tier->jit;
     Site *site = tier->site;
     const Ir *ir = &tier->program->ir;
@@ -128,6 +133,9 @@ static void find_code(Tier *tier, double seconds) {
     site->translation_seconds = seconds;
     site->compile_seconds = LEAST_COMPILE + COMPILE_PER_INSTRUCTION * (double)ir_count(ir);
     bool is_gamble, has_compiled, may_compile = is_worth_compiling(tier, &is_gamble);
+    /* Code for the same records can only be different because of what it captures. */
+    bool expects_code = fixes_integers && site->compilations && site->covered == tier->samples_used;
+    may_compile &= !expects_code;
     site->has_code = may_compile || site->has_code;
     site->covered = tier->samples_used;
     pthread_mutex_unlock(&jit->lock);
@@ -136,6 +144,7 @@ static void find_code(Tier *tier, double seconds) {
     if (tier->code && jit->mode == JIT_ALWAYS) jit_wait(jit, tier->code);
     pthread_mutex_lock(&jit->lock);
     site->has_code = tier->code != NULL;
+    site->integers_vary |= expects_code && !tier->code;
     if (has_compiled) {
         site->compilations++;
         site->interpreted = 0;
@@ -147,7 +156,10 @@ static void find_code(Tier *tier, double seconds) {
 /* Takes over the samples. */
 static void translate(Tier *tier, Samples *samples) {
     Request request = tier->request;
-    request.samples = samples_are_full(samples) && tier->site->is_varied ? NULL : samples;
+    pthread_mutex_lock(&tier->jit->lock);
+    request.samples = tier->site->is_varied ? NULL : samples;
+    request.fixes_integers = !tier->site->integers_vary;
+    pthread_mutex_unlock(&tier->jit->lock);
     tier->samples_used = samples->count;
     double begun = clock_seconds();
     Program *program = samples->bytes.failed ? NULL : program_translate(tier->L, &request);
@@ -159,7 +171,7 @@ static void translate(Tier *tier, Samples *samples) {
         program->earlier = tier->program;
         tier->program = program;
     }
-    if (!tier->has_given_up) find_code(tier, clock_seconds() - begun);
+    if (!tier->has_given_up) find_code(tier, clock_seconds() - begun, request.fixes_integers);
     if (!tier->code) return;
     tier->interpreted = tier->lost = 0;
     tier->records = tier->owed = tier->backoff = 0;
@@ -170,10 +182,10 @@ static bool review(Tier *tier, const Batch *in, size_t position, Samples *sample
     Site *site = tier->site;
     pthread_mutex_lock(&tier->jit->lock);
     account(tier, position);
-    if (tier->jit->mode == JIT_AUTO &&
-        tier->lost > LOSS_ALLOWED + site->seconds_per_record * (double)tier->records)
+    tier->offered = in->count - position;
+    if (tier->jit->mode == JIT_AUTO && tier->lost > LOSS_ALLOWED + tier->pace * (double)tier->records)
         tier->has_given_up = true;
-    bool is_time = !tier->has_given_up && is_worth_translating(tier, in->count - position);
+    bool is_time = !tier->has_given_up && is_worth_translating(tier);
     if (is_time) {
         size_t end =
             site->compile_seconds ? position + !tier->code : size_min(in->count, position + SAMPLED_RECORDS);
@@ -191,8 +203,11 @@ bool tier_is_ready(Tier *tier, const Batch *in, size_t position) {
     if (tier->has_given_up || (is_running && !tier->handed && !tier->owed)) return !tier->has_given_up;
     if (!tier->site && !(tier->site = jit_site(tier->jit, site_key(&tier->request)))) return false;
     if (is_running && !tier->owed && tier->fingerprint != program_fingerprint(tier->program)) tier_drop(tier);
-    Samples samples = {0};
-    if (review(tier, in, position, &samples)) translate(tier, &samples);
+    /* A second time if the first has shown that its integers vary. */
+    for (int attempt = 0; attempt < 2 && (attempt == 0 || !tier->code); attempt++) {
+        Samples samples = {0};
+        if (review(tier, in, position, &samples)) translate(tier, &samples);
+    }
     if (tier->code && tier->code->is_finished && !tier->code->run) tier->has_given_up = true;
     bool has_changed = !is_running && tier->fingerprint; /* it has been waiting for another worker's code */
     if (tier->has_given_up || tier->owed || !tier->code || !tier->code->run) return false;
@@ -215,17 +230,20 @@ static bool prepare_undo_log(Frame *frame) {
 
 bool tier_run(Tier *tier, Frame *frame) {
     Task *task = tier->task;
-    size_t first = frame->position, memory = settings_operator_memory(task->settings);
+    size_t memory = settings_operator_memory(task->settings);
     frame->cancelled = task->cancelled;
-    frame->scratch_limit = size_max(size_min(memory / 2, SCRATCH_LIMIT), 2 * GARBAGE_LIMIT);
+    size_t most = tier->request.job == JOB_PARTITION ? memory : size_min(memory / 2, SCRATCH_LIMIT);
+    frame->scratch_limit = size_max(most, 2 * GARBAGE_LIMIT);
     frame->lasting_limit = frame->scratch_limit + memory + task->budget.limit;
     frame->depth = 0;
     frame->growing = (GrowingTexts){0};
     if (tier->program->logs_writes && !prepare_undo_log(frame)) return true;
-    bool has_declined = tier->code->run(frame, tier->program->parameters, NULL) != 0;
-    task->metrics.compiled_records += frame->position - first;
-    tier->records += frame->position - first;
-    return has_declined;
+    return tier->code->run(frame, tier->program->parameters, NULL) != 0;
+}
+
+void tier_note_progress(Tier *tier, size_t records) {
+    tier->task->metrics.compiled_records += records;
+    tier->records += records;
 }
 
 void tier_note_decline(Tier *tier, const Batch *in, size_t position, Value state, size_t done) {
@@ -245,13 +263,64 @@ size_t tier_hand_over(Tier *tier, const Batch *in, size_t position, size_t count
     if (tier->code && !tier->fingerprint) tier->fingerprint = program_fingerprint(tier->program);
     tier->is_penalty = tier->owed > 0;
     if (tier->owed) count = tier->owed;
-    /* The first part of a batch is timed, and the rest is taken to go at that pace. */
-    if (!count)
-        count = tier->is_timing ? size_min(rest, 4 * BATCH_RECORDS)
-                                : size_min(size_max(rest / 2, 1), TIMED_RECORDS);
+    /* A batch's last record goes alone, so that the rest can be timed. */
+    if (!count) count = size_max(size_min(tier->pace ? (size_t)(STRETCH / tier->pace) : 1, rest - 1), 1);
     tier->handed = size_min(count, rest);
     tier->handed_end = position + tier->handed;
     tier->owed -= size_min(tier->owed, tier->handed);
     tier->records += tier->handed;
     return tier->handed;
+}
+
+void tier_write_back(Tier *tier, Program *program) {
+    Error error;
+    if (!program_write_back(program) && !error_no_memory(&error))
+        worker_fail_task(worker_of(tier->L), &error);
+}
+
+Verdict tier_try(Jit *jit, lua_State *L, Request request) {
+    Site *site = jit_site(jit, site_key(&request));
+    if (!site) return (Verdict){0};
+    pthread_mutex_lock(&jit->lock);
+    Verdict verdict = site->verdict;
+    pthread_mutex_unlock(&jit->lock);
+    request.is_trial = true;
+    Program *program = verdict.is_known ? NULL : program_translate(L, &request);
+    if (!program) return verdict;
+    verdict = (Verdict){true, !program->reason[0], program->reason[0] && !program->can_finish,
+                        program->reads_input, program->loop_count};
+    program_delete(program);
+    pthread_mutex_lock(&jit->lock);
+    site->verdict = verdict;
+    pthread_mutex_unlock(&jit->lock);
+    return verdict;
+}
+
+bool tier_start(Tier *tier, const Batch *in, double seconds) {
+    if (!(tier->site = jit_site(tier->jit, site_key(&tier->request)))) return false;
+    pthread_mutex_lock(&tier->jit->lock);
+    tier->has_given_up = tier->site->keeps_restarting && tier->jit->mode == JIT_AUTO;
+    /* A sort of record that the samples lack costs a restart. */
+    for (size_t position = 0; position < in->count; position++) add_sample(tier, in, position, value_nil());
+    pthread_mutex_unlock(&tier->jit->lock);
+    tier->interpreted = seconds;
+    tier_is_ready(tier, in, 0);
+    if (!tier->code || tier->program->reason[0]) return false;
+    jit_wait(tier->jit, tier->code);
+    return tier->code->run != NULL;
+}
+
+void tier_note_interpreted(Tier *tier, double seconds) {
+    if (!tier->site) return;
+    pthread_mutex_lock(&tier->jit->lock);
+    tier->site->interpreted += seconds;
+    pthread_mutex_unlock(&tier->jit->lock);
+}
+
+void tier_note_restart(Tier *tier, const Batch *in, size_t position) {
+    Site *site = tier->site;
+    pthread_mutex_lock(&tier->jit->lock);
+    if (in) add_sample(tier, in, position, value_nil());
+    site->keeps_restarting |= site->samples.count == tier->samples_used;
+    pthread_mutex_unlock(&tier->jit->lock);
 }

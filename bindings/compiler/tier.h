@@ -20,9 +20,11 @@ typedef struct Tier {
     /* The stretch that the interpreter was given last. */
     double handed_at;
     size_t handed, handed_end;
-    bool is_timing, is_penalty;
+    bool is_penalty;
 
     double interpreted; /* seconds in this task, since its latest translation */
+    double pace;        /* the interpreter's seconds for a record; 0 until that is known */
+    size_t offered;     /* the records left in the batch */
     double lost;        /* on declined records and what they brought with them */
     uint64_t records;   /* since that translation, compiled or declined */
     size_t owed;        /* records for the interpreter before the next attempt */
@@ -36,10 +38,23 @@ void tier_forget_earlier(Tier *tier);
 /* Stops using the program. */
 void tier_drop(Tier *tier);
 
+/* Fails the task if memory runs out. */
+void tier_write_back(Tier *tier, Program *program);
+/* Translates once for each place in the script. */
+Verdict tier_try(Jit *jit, lua_State *L, Request request);
+
+/* For code that runs a whole partition: whether it is to, given the first records and a guess at the time
+ * that the interpreter would take for as much as the task has read. */
+bool tier_start(Tier *tier, const Batch *in, double seconds);
+void tier_note_interpreted(Tier *tier, double seconds);
+/* `in` is NULL if no record is to blame. */
+void tier_note_restart(Tier *tier, const Batch *in, size_t position);
+
 /* Call each time that records are offered. Whether the latest program is to run them. */
 bool tier_is_ready(Tier *tier, const Batch *in, size_t position);
 /* Runs the frame's records, and returns whether it declined one. */
 bool tier_run(Tier *tier, Frame *frame);
+void tier_note_progress(Tier *tier, size_t records);
 /* Learns from that record, and backs off if there are many such. `done` records went before it. */
 void tier_note_decline(Tier *tier, const Batch *in, size_t position, Value state, size_t done);
 /* How many records the interpreter is to run now: `count`, or with 0 as many as the tier likes. */

@@ -9,8 +9,13 @@
 
 typedef struct BlockState {
     Merge entries;
-    Loop loop;       /* of a loop's head */
-    bool is_bounded; /* so is that loop */
+
+    /* Of a loop's head. */
+    Loop loop;
+    Registers variables;
+    bool is_bounded;
+    bool *pulls; /* it reads a partition, which may move any table or string */
+    size_t pulls_before;
 } BlockState;
 
 typedef struct Activation {
@@ -18,8 +23,8 @@ typedef struct Activation {
     Call call;
     const Flow *flow;
     const Prototype *prototype;
-    Operand self;
-    Operand *registers;
+    Operand *registers; /* and last, the closure itself */
+    int register_count;
     Operands varargs;
     Operands open; /* the results of the instruction before, from register `open_base` on */
     int open_base;
@@ -78,34 +83,68 @@ static void enter_scopes(Activation *a, Operand *registers, int to) {
     }
 }
 
-/* The registers that are live at a block, or only those that its loop assigns. */
-static bool is_passed(const FlowBlock *block, int index, bool only_assigned) {
-    return registers_have(&block->live, index) && (!only_assigned || registers_have(&block->assigned, index));
-}
-
-static Operands gather(Activation *a, const Operand *registers, const FlowBlock *block, bool only_assigned) {
-    Operands passed = {pass_alloc(a->t, (size_t)a->prototype->register_count * sizeof(Operand)), 0, 0};
-    for (int i = 0; i < a->prototype->register_count; i++)
-        if (is_passed(block, i, only_assigned)) passed.items[passed.count++] = registers[i];
+static Operands gather(Activation *a, const Operand *registers, const Registers *set) {
+    Operands passed = {pass_alloc(a->t, (size_t)a->register_count * sizeof(Operand)), 0, 0};
+    for (int i = 0; i < a->register_count; i++)
+        if (registers_have(set, i)) passed.items[passed.count++] = registers[i];
     return passed;
 }
 
-static void scatter(Activation *a, Operands passed, const FlowBlock *block, bool only_assigned) {
-    for (int i = 0, next = 0; i < a->prototype->register_count; i++)
-        if (is_passed(block, i, only_assigned)) a->registers[i] = passed.items[next++];
+static void scatter(Activation *a, Operands passed, const Registers *set) {
+    for (int i = 0, next = 0; i < a->register_count; i++)
+        if (registers_have(set, i)) a->registers[i] = passed.items[next++];
+}
+
+static Registers with_self(const Activation *a, Registers set) {
+    registers_add(&set, a->register_count - 1);
+    return set;
 }
 
 static void go_to(Activation *a, int pc) {
-    if (ir_is_dead(a->t->ir)) return;
+    Translator *t = a->t;
+    if (ir_is_dead(t->ir)) return;
     const FlowBlock *target = a->flow->block_at[pc];
     BlockState *state = &a->blocks[target->rank];
-    Operand *registers = a->registers;
-    if (a->flow->cell_count) registers = operands_of(a->t, registers, a->prototype->register_count).items;
+    Operand *registers =
+        a->flow->cell_count ? operands_of(t, a->registers, a->register_count).items : a->registers;
     enter_scopes(a, registers, pc);
-    if (target->rank > a->block->rank)
-        merge_add(a->t, &state->entries, gather(a, registers, target, false));
-    else
-        loop_repeat(a->t, &state->loop, gather(a, registers, target, true).items, state->is_bounded);
+    if (a->block && target->rank <= a->block->rank) {
+        if (t->pulls != state->pulls_before) translator_learn(t, state->pulls);
+        loop_repeat(t, &state->loop, gather(a, registers, &state->variables).items, state->is_bounded);
+        return;
+    }
+    Registers live = with_self(a, target->live);
+    merge_add(t, &state->entries, gather(a, registers, &live));
+}
+
+/* The variables that are saved around a call, if it turns out to read a partition: see partition.h. */
+typedef struct Saving {
+    bool *pulls;
+    size_t pulls_before;
+    Registers saved;
+    Operands variables;
+    Ref roots;
+} Saving;
+
+static Saving save_below(Activation *a, int limit) {
+    Translator *t = a->t;
+    Saving saving = {.pulls = fact_here(t, FACT_PULLS, 0, sizeof(bool)), .pulls_before = t->pulls};
+    a->call.has_roots = a->varargs.count == 0;
+    if (!*saving.pulls) return saving;
+    Registers live = flow_live_before(a->flow, a->block, a->pc);
+    for (int i = 0; i < a->register_count; i++)
+        if ((i < limit ? registers_have(&live, i) : i == a->register_count - 1) &&
+            operand_may_move(t, a->registers[i]))
+            registers_add(&saving.saved, i);
+    saving.variables = gather(a, a->registers, &saving.saved);
+    saving.roots = roots_push(t, saving.variables);
+    return saving;
+}
+
+static void restore(Activation *a, const Saving *saving) {
+    a->call.has_roots = false;
+    if (saving->roots) scatter(a, roots_pop(a->t, saving->roots, saving->variables), &saving->saved);
+    if (a->t->pulls != saving->pulls_before) translator_learn(a->t, saving->pulls);
 }
 
 /* A test runs the jump after it if the condition equals its k. */
@@ -264,20 +303,24 @@ static void translate_iteration(Activation *a, Instruction i) {
     Operand *state = &a->registers[i.a];
     a->blocks[a->block->rank].is_bounded = iteration_is_bounded(t, state);
     Operands results;
+    Saving saving = save_below(a, i.a + 2);
     Label done = iteration_next(t, state, &results);
+    restore(a, &saving);
     set_many(a, i.a + ITERATION_STATE, i.c, results);
     a->pc++;
     go_to(a, a->pc + 1 - prototype_instruction(a->prototype, a->pc).bx);
     ir_resume(t->ir, done);
+    restore(a, &saving);
     go_to(a, a->pc + 1);
 }
 
 /* The value of an upvalue, or its cell. */
 static Operand captured(Activation *a, int index) {
+    Operand self = a->registers[a->register_count - 1];
     const Callee *callee = a->call.callee;
     if (callee->closure) return known_upvalue(a->t, callee->closure, index);
-    if (callee->modes[index] == CAPTURE_SELF) return a->self;
-    return index_get_at(a->t, closure_captures(a->t, callee, a->self), index + 1);
+    if (callee->modes[index] == CAPTURE_SELF) return self;
+    return index_get_at(a->t, closure_captures(a->t, callee, self), index + 1);
 }
 
 static bool has_cell(const Activation *a, int upvalue) {
@@ -383,7 +426,11 @@ static void translate_call(Activation *a, Instruction i) {
     int count = i.op == OP_TAILCALL ? -1 : i.c - 1;
     t->wanted.of = intrinsic_of(t, function);
     t->wanted.count = count;
-    set_many(a, i.a, count, call(t, function, get_many(a, i.a + 1, i.b - 1)));
+    Operands arguments = get_many(a, i.a + 1, i.b - 1);
+    Saving saving = save_below(a, i.a);
+    Operands results = call(t, function, arguments);
+    restore(a, &saving);
+    set_many(a, i.a, count, results);
     t->wanted.of = NULL;
 }
 
@@ -469,19 +516,31 @@ static void translate_instructions(Activation *a) {
     }
 }
 
+static void begin_loop(Activation *a, BlockState *state, const Registers *live) {
+    Translator *t = a->t;
+    t->place.pc = a->block->start;
+    state->pulls = fact_here(t, FACT_PULLS, 1, sizeof(bool));
+    state->pulls_before = t->pulls;
+    for (int i = 0; i < a->register_count; i++)
+        if (registers_have(live, i) && (registers_have(&a->block->assigned, i) ||
+                                        (*state->pulls && operand_may_move(t, a->registers[i]))))
+            registers_add(&state->variables, i);
+    Operands variables = gather(a, a->registers, &state->variables);
+    loop_begin(t, &state->loop, 0, variables.items, variables.count);
+    scatter(a, variables, &state->variables);
+}
+
 static void translate_block(Activation *a, const FlowBlock *block, Loop *outer) {
     Translator *t = a->t;
     BlockState *state = &a->blocks[block->rank];
     Operands entered = merge_finish(t, &state->entries);
     if (ir_is_dead(t->ir)) return;
     a->block = block;
-    scatter(a, entered, block, false);
+    Registers live = with_self(a, block->live);
+    scatter(a, entered, &live);
     if (block->loop == block) {
-        Operands variables = gather(a, a->registers, block, true);
-        t->place.pc = block->start;
         t->unit.loop = block->outer_loop ? &a->blocks[block->outer_loop->rank].loop : outer;
-        loop_begin(t, &state->loop, 0, variables.items, variables.count);
-        scatter(a, variables, block, true);
+        begin_loop(a, state, &live);
     }
     t->unit.loop = block->loop ? &a->blocks[block->loop->rank].loop : outer;
     translate_instructions(a);
@@ -490,18 +549,19 @@ static void translate_block(Activation *a, const FlowBlock *block, Loop *outer) 
 Operands translate_function(Translator *t, Callee *callee, Operand self, Operands arguments) {
     const Flow *flow = callee->flow;
     const Prototype *prototype = flow->prototype;
-    Activation a = {t, {t->unit.call, callee, prototype->first_line}, flow, prototype, self, .pc = -1};
+    Activation a = {t,         {t->unit.call, callee, prototype->first_line, false}, flow,
+                    prototype, .register_count = prototype->register_count + 1,      .pc = -1};
     Loop *outer = t->unit.loop;
     t->unit.call = &a.call;
     if (flow->obstacle) {
         refuse(t, "%s", flow->obstacle);
     } else {
         a.blocks = pass_alloc(t, (size_t)flow->block_count * sizeof(BlockState));
-        a.registers = operands_new(t, prototype->register_count).items;
+        a.registers = operands_new(t, a.register_count).items;
+        a.registers[a.register_count - 1] = self;
         for (int i = 0; i < prototype->parameter_count; i++) a.registers[i] = operands_at(t, arguments, i);
         a.varargs = operands_after(t, arguments, prototype->parameter_count);
-        enter_scopes(&a, a.registers, 0);
-        merge_add(t, &a.blocks[0].entries, gather(&a, a.registers, flow->order[0], false));
+        go_to(&a, 0);
         for (int rank = 0; rank < flow->block_count; rank++) translate_block(&a, flow->order[rank], outer);
     }
     t->unit.call = a.call.caller;

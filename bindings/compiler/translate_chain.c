@@ -4,10 +4,6 @@
 
 #define OUTPUT_LIMIT ((size_t)1 << 21) /* records from one input record */
 
-typedef struct Record {
-    Operand key, value; /* `key` only of a pair */
-} Record;
-
 typedef struct Chain {
     Translator *t;
     Ref count;    /* a slot with the number of records in the output */
@@ -51,54 +47,21 @@ static void emit(Chain *chain, bool is_pair, Record record) {
     ir_store(ir, chain->count, 0, ir_with(ir, IR_ADD, count, 1));
 }
 
-/* Declines a table with a metatable, or with other keys than those of its items and first `fields`. */
-static void expect_bare_list(Translator *t, Operand list, int fields) {
-    Ir *ir = t->ir;
-    if (ir_is_dead(ir)) return;
-    Shape *shape = type_shape(t, list.type);
-    shape_mark(t, shape, SHAPE_COUNTED);
-    guard(t, ir_not(ir, has_metatable(t, list)));
-    for (const ShapeField *field = shape->fields; field; field = field->next)
-        if (field->key.kind != VALUE_INTEGER || field->key.integer > fields)
-            operand_expect(t, raw_get(t, list, operand_literal(t, field->key)), MAY_NIL);
-    if (shape_is(shape, SHAPE_SPARSE | SHAPE_DICTIONARY))
-        guard(t, ir_with(ir, IR_EQ, ir_load(ir, IR_POINTER, list.bits, offsetof(Table, hash)), 0));
-}
-
-static Record unpack_pair(Translator *t, Operand list) {
-    list = operand_expect(t, list, MAY_TABLE);
-    expect_bare_list(t, list, 2);
-    if (!ir_is_dead(t->ir) && shape_is(type_shape(t, list.type), SHAPE_ARRAY))
-        guard(t, ir_with(t->ir, IR_EQ, raw_length(t, list), 2));
-    Operand key = operand_expect(t, index_get_at(t, list, 1), ~(Kinds)MAY_NIL);
-    return (Record){key, operand_expect(t, index_get_at(t, list, 2), ~(Kinds)MAY_NIL)};
-}
-
-/* Of results whose first is not nil. */
-static Record take_record(Translator *t, Operands results, bool is_pair) {
-    expect_no_more(t, results, 1 + is_pair);
-    Operand first = operand_expect(t, operands_at(t, results, 0), ~(Kinds)MAY_NIL),
-            second = operands_at(t, results, 1);
-    if (!is_pair) return (Record){.value = first};
-    if (!operand_must(second, MAY_NIL)) return (Record){first, operand_expect(t, second, ~(Kinds)MAY_NIL)};
-    return unpack_pair(t, first);
-}
-
 static void pass_item(Chain *chain, size_t at, Record source, Operands item) {
     Translator *t = chain->t;
     bool keeps_key = t->step->op == STEP_FLAT_MAP_VALUES;
-    Record record = take_record(t, item, t->step->pairs_out && !keeps_key);
+    Record record = record_of_results(t, item, t->step->pairs_out && !keeps_key);
     if (keeps_key) record.key = source.key;
     Merge done = {0};
     run_steps(chain, at + 1, record, &done);
     merge_finish(t, &done);
 }
 
-static void expand_list(Chain *chain, size_t at, Record source, Operand list) {
+static void expand_list(Chain *chain, size_t at, Record source, Operands results) {
     Translator *t = chain->t;
     Ir *ir = t->ir;
-    Ref count = raw_length(t, list);
-    expect_bare_list(t, list, 0);
+    Operand list = operand_narrow(t, operands_at(t, results, 0), MAY_TABLE);
+    Ref count = list_to_expand(t, results, list);
     Operand position = operand_literal(t, value_integer(0));
     Loop loop;
     loop_begin(t, &loop, 0, &position, 1);
@@ -112,11 +75,8 @@ static void expand_list(Chain *chain, size_t at, Record source, Operand list) {
 
 static void expand_iterator(Chain *chain, size_t at, Record source, Operands results) {
     Translator *t = chain->t;
-    expect_no_more(t, results, ITERATION_STATE);
     Operand state[ITERATION_STATE];
-    for (int i = 0; i < ITERATION_STATE; i++) state[i] = operands_at(t, results, i);
-    state[0] = operand_expect(t, state[0], MAY_FUNCTION);
-    iteration_begin(t, state);
+    iterator_to_expand(t, results, state);
     Loop loop;
     loop_begin(t, &loop, 1, state + 2, 2);
     Operands item;
@@ -135,8 +95,7 @@ static void expand(Chain *chain, size_t at, Record source, Operands results, Mer
     finish(t, done);
     ir_resume(t->ir, other);
     other = ir_if(t->ir, operand_is(t, operand_narrow(t, first, ~(Kinds)MAY_NIL), MAY_TABLE), HINT_NONE);
-    expect_no_more(t, results, 1);
-    expand_list(chain, at, source, operand_narrow(t, first, MAY_TABLE));
+    expand_list(chain, at, source, results);
     finish(t, done);
     ir_resume(t->ir, other);
     t->place.pc++;
@@ -167,7 +126,7 @@ static Record run_function(Chain *chain, size_t at, Record record, Merge *done) 
     switch (step->op) {
     case STEP_FILTER: return record;
     case STEP_MAP:
-    case STEP_FILTER_MAP: return take_record(t, results, step->pairs_out);
+    case STEP_FILTER_MAP: return record_of_results(t, results, step->pairs_out);
     case STEP_MAP_VALUES: return (Record){record.key, only_result(t, results)};
     case STEP_KEY_BY: return (Record){only_result(t, results), as_one_value(t, record)};
     case STEP_FOREACH: break;
@@ -182,7 +141,7 @@ static Record run_step(Chain *chain, size_t at, Record record, Merge *done) {
     case STEP_KEYS: return (Record){.value = record.key};
     case STEP_VALUES: return record;
     case STEP_TO_LISTS: return (Record){.value = as_one_value(chain->t, record)};
-    case STEP_TO_PAIRS: return unpack_pair(chain->t, record.value);
+    case STEP_TO_PAIRS: return record_of_list(chain->t, record.value);
     default: return run_function(chain, at, record, done);
     }
 }

@@ -175,6 +175,7 @@ void poll_cancellation(Translator *t) {
 /* Code is emitted in the order that it runs, loops aside. */
 static bool may_decline_later(const Translator *t) {
     const Unit *unit = &t->unit;
+    if (t->request->job == JOB_PARTITION) return false;
     if (!unit->record_loop) return true;
     return (unit->loop == unit->record_loop ? t->guards : unit->loop->guards_before) < t->guards_in_all;
 }
@@ -206,6 +207,8 @@ static void run_pass(Translator *t) {
     unit_begin(t);
     if (t->request->job == JOB_CHAIN)
         translate_chain(t);
+    else if (t->request->job == JOB_PARTITION)
+        translate_partition(t);
     else
         translate_combiner(t);
     if (ir_failed(t->ir) || t->parameters.failed) translator_out_of_memory(t);

@@ -24,6 +24,7 @@ typedef struct Call {
     struct Call *caller;
     Callee *callee;
     int line;
+    bool has_roots; /* it is in a call around which it can save its variables: see partition.h */
 } Call;
 
 /* Where the translation is. Facts about a place hold from one pass to the next. */
@@ -39,6 +40,7 @@ typedef struct Unit {
     Loop *loop;
     Loop *record_loop; /* NULL in a function that is not inlined */
     Call *call;
+    int library_depth; /* of the intrinsics that are being inlined */
 } Unit;
 
 typedef struct Memo {
@@ -71,7 +73,7 @@ struct Translator {
     Unit unit;
     LiveStep *step;
     uint32_t loop_count;
-    size_t guards;
+    size_t guards, pulls;
     Ref nil_kind;
     struct {
         const Intrinsic *of;
@@ -88,7 +90,15 @@ void *pass_alloc(Translator *t, size_t size);
 void **memo_at(Translator *t, const void *owner, uint64_t key);
 /* Zeroed memory that is the same for the same owner and key. */
 void *fact_of(Translator *t, const void *owner, uint64_t key, size_t size);
-typedef enum FactKind { FACT_CALL, FACT_LOOP, FACT_TABLE, FACT_CLOSURE, FACT_OUTLINE, FACT_TYPE } FactKind;
+typedef enum FactKind {
+    FACT_CALL,
+    FACT_LOOP,
+    FACT_TABLE,
+    FACT_CLOSURE,
+    FACT_OUTLINE,
+    FACT_PULLS,
+    FACT_TYPE
+} FactKind;
 void *fact_here(Translator *t, FactKind kind, int tag, size_t size);
 /* Tags beyond those of library functions and the ids of callees. The last two have a number added. */
 enum { TAG_CAPTURES = 1000, TAG_STEP, TAG_SLOT, TAG_CELL = 2000 };
@@ -157,6 +167,8 @@ Ref outline_call(Translator *t, const Type *arguments, int count);
 void iteration_begin(Translator *t, Operand *state);
 Label iteration_next(Translator *t, Operand *state, Operands *results);
 bool iteration_is_bounded(Translator *t, const Operand *state);
+/* Whether the iterator may look at its second argument. */
+bool iteration_takes_control(Translator *t, const Operand *state);
 
 /* translate.c */
 
@@ -233,12 +245,30 @@ Operands call_step(Translator *t, StepSlot slot, Operands arguments);
 /* Declines if the results from `first` on are more than an operation may throw away. */
 void expect_no_more(Translator *t, Operands results, int first);
 Operand only_result(Translator *t, Operands results);
+typedef struct Record {
+    Operand key, value; /* `key` only of a pair */
+} Record;
+Record record_of_results(Translator *t, Operands results, bool is_pair);
+Record record_of_list(Translator *t, Operand list);
+/* Check what a flatMap's function returned. The first gives the list's length, and the second the iteration.
+ */
+Ref list_to_expand(Translator *t, Operands results, Operand list);
+void iterator_to_expand(Translator *t, Operands results, Operand *state);
 /* The loop over the frame's records. The first gives the position, and the second the block after the loop.
  */
 Ref records_begin(Translator *t, Loop *loop);
 Label records_repeat(Translator *t, Loop *loop, Ref next, Ref has_room);
 void records_leave(Translator *t, Ref position, bool has_declined);
 
+/* translate_partition.c */
+
+/* Whether reading more of a partition may move it. */
+bool operand_may_move(Translator *t, Operand operand);
+/* Saves variables around a call that may read more, and gives them back as they are after it. */
+Ref roots_push(Translator *t, Operands variables);
+Operands roots_pop(Translator *t, Ref roots, Operands variables);
+
 /* The whole of a pass. */
+void translate_partition(Translator *t);
 void translate_chain(Translator *t);
 void translate_combiner(Translator *t);

@@ -79,8 +79,9 @@ void type_mark(Translator *t, Type type, uint32_t flags) {
         shape_mark(t, type_shape(t, type), flags);
     for (int id = 0; type.callees && id < t->callee_count; id++) {
         if (!(type.callees >> id & 1) || !t->callees[id]->captures) continue;
-        if (flags & SHAPE_LASTING) t->impossible = "it keeps a closure from one record to the next";
-        shape_mark(t, t->callees[id]->captures, flags & SHAPE_CARRIED);
+        if ((flags & SHAPE_LASTING) && (t->request->job != JOB_PARTITION || t->program->writes_captures))
+            t->impossible = "it keeps a closure from one record to the next";
+        shape_mark(t, t->callees[id]->captures, flags & (SHAPE_CARRIED | SHAPE_LASTING));
     }
 }
 

@@ -1,10 +1,10 @@
-/* Brings captured Lua tables up to date with the native copies that compiled code has written to. */
+/* From native tables to Lua's: captured tables that compiled code has written to, and combiners' states. */
 #include <lauxlib.h>
 
 #include "compiler/program.h"
 #include "worker/records.h"
 
-/* The stack. OBJECTS maps native addresses, and those of opaque values, to Lua values. */
+/* The stack. OBJECTS maps native addresses to Lua tables. */
 enum { PROGRAM = 1, ANCHORS, OBJECTS, UNFILLED };
 
 static void add_unfilled(lua_State *L, const Table *table) {
@@ -18,6 +18,10 @@ static void push_native(lua_State *L, Value value) {
         record_push(L, value);
     } else if (value.kind == KIND_FUNCTION) {
         lua_rawgeti(L, ANCHORS, program->function_anchors[value.size]);
+    } else if (value.kind == KIND_OPAQUE) {
+        for (lua_Integer anchor = 1;
+             lua_rawgeti(L, ANCHORS, anchor) != LUA_TNIL && lua_topointer(L, -1) != value.bytes; anchor++)
+            lua_pop(L, 1);
     } else if (lua_rawgetp(L, OBJECTS, value.bytes) == LUA_TNIL) {
         lua_pop(L, 1);
         lua_newtable(L);
@@ -51,22 +55,46 @@ static void fill(lua_State *L, const Table *table) {
     lua_pop(L, 1);
 }
 
-static int write_back_protected(lua_State *L) {
-    const Program *program = lua_touserdata(L, PROGRAM);
+static void prepare_stack(lua_State *L, const Program *program) {
     lua_rawgeti(L, LUA_REGISTRYINDEX, program->anchors);
     lua_newtable(L);
     lua_newtable(L);
-    for (lua_Integer anchor = 1; lua_rawgeti(L, ANCHORS, anchor) != LUA_TNIL; anchor++)
-        lua_rawsetp(L, OBJECTS, lua_topointer(L, -1));
+}
+
+static void fill_all(lua_State *L) {
+    for (lua_Integer i = 1; lua_rawgeti(L, UNFILLED, i) != LUA_TNIL; i++) {
+        fill(L, lua_touserdata(L, -1));
+        lua_pop(L, 1);
+    }
+    lua_pop(L, 1);
+}
+
+static int push_table(lua_State *L) {
+    const Table *table = lua_touserdata(L, 1);
+    lua_settop(L, 0);
+    lua_pushlightuserdata(L, (void *)(uintptr_t)table->layout->program);
+    prepare_stack(L, table->layout->program);
+    push_native(L, table_value(table));
+    fill_all(L);
+    return 1;
+}
+
+void program_push_table(lua_State *L, const Table *table) {
+    luaL_checkstack(L, 2, NULL);
+    lua_pushcfunction(L, push_table);
+    lua_pushlightuserdata(L, (void *)(uintptr_t)table);
+    lua_call(L, 1, 1);
+}
+
+static int write_back_protected(lua_State *L) {
+    const Program *program = lua_touserdata(L, PROGRAM);
+    prepare_stack(L, program);
     for (const Known *table = program->copied; table; table = table->next) {
         lua_rawgeti(L, ANCHORS, table->anchor);
         lua_rawsetp(L, OBJECTS, table->copy);
         if (shape_is(table->shape, SHAPE_WRITTEN)) add_unfilled(L, table->copy);
     }
-    for (lua_Integer i = 1; lua_rawgeti(L, UNFILLED, i) != LUA_TNIL; i++) {
-        fill(L, lua_touserdata(L, -1));
-        lua_pop(L, 1);
-    }
+    fill_all(L);
     return 0;
 }
 

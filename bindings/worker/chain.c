@@ -66,7 +66,9 @@ static bool offer(Chain *chain, Feed *feed) {
 static bool finish(Chain *chain, Error *error) {
     chain->ended = true;
     fast_chain_close(chain->fast); /* which brings Lua's tables up to date */
+    fast_partition_close(chain->fast_partition);
     chain->fast = NULL;
+    chain->fast_partition = NULL;
     return interpreter_finish(chain, true, error);
 }
 
@@ -94,7 +96,48 @@ static bool fill_from_records(Chain *chain, Error *error) {
     return true;
 }
 
+static bool refill_only_feed(void *chain, Error *error) {
+    return feed_refill(chain, ((Chain *)chain)->feeds, error);
+}
+
+/* Reads the first batch ahead of the function, for compiled code to judge the partition by. */
+static bool offer_partition(Chain *chain, Error *error) {
+    Worker *worker = chain->worker;
+    Feed *feed = chain->feeds;
+    if (chain->feed_count != 1 || chain->stream.hints.wants_few) return true;
+    if (!live_steps_activate(&chain->live, worker, error)) return false;
+    PartitionFeed source = {&feed->batch, &feed->position, refill_only_feed, chain};
+    chain->fast_partition =
+        fast_partition_open(worker->host->jit, worker->L, chain->live.steps, chain->argument,
+                            chain->stream.hints.only_counts, &source, chain->stream.task);
+    if (!chain->fast_partition) return true;
+    if (!feed_refill(chain, feed, error) || !live_steps_activate(&chain->live, worker, error)) return false;
+    chain->started = chain->is_compiled = fast_partition_start(chain->fast_partition);
+    if (!chain->is_compiled) chain->stream.task->metrics.function_records += feed->batch.count;
+    return true;
+}
+
+static bool fill_from_compiled_partition(Chain *chain, Error *error) {
+    bool has_ended;
+    if (!fast_partition_run(chain->fast_partition, &chain->out, &has_ended, error)) {
+        chain->out.count = 0;
+        return false;
+    }
+    if (chain->stream.hints.only_counts) {
+        chain->counted = chain->out.count;
+        chain->out.count = 0;
+    }
+    for (size_t i = 0; i < chain->out.count; i++) {
+        uint64_t read = fast_partition_origin(chain->fast_partition, i);
+        if (read && (i == 0 || read != fast_partition_origin(chain->fast_partition, i - 1)))
+            chain_add_span(chain, i, read - 1, read);
+    }
+    return !has_ended || finish(chain, error);
+}
+
 static bool fill_from_partition(Chain *chain, Error *error) {
+    if (!chain->started && !offer_partition(chain, error)) return false;
+    if (chain->is_compiled) return fill_from_compiled_partition(chain, error);
     return interpreter_run(chain, error) && (chain->depth || output_count(chain) || finish(chain, error));
 }
 
@@ -168,6 +211,7 @@ static void chain_locate(Stream *stream, size_t index, Buffer *place) {
 static Stream *chain_delete(Chain *chain) {
     Error error;
     fast_chain_close(chain->fast);
+    fast_partition_close(chain->fast_partition);
     if (!chain->ended && !interpreter_finish(chain, false, &error)) worker_fail_task(chain->worker, &error);
     for (size_t i = 0; i < chain->feed_count; i++) {
         if (chain->feeds[i].handle) *chain->feeds[i].handle = NULL;
@@ -216,11 +260,14 @@ static Chain *chain_new(Worker *worker, const Step *steps, size_t count, Stream 
 Stream *chain_open(Worker *worker, const Step *steps, size_t *count, Stream *input, Error *error) {
     Chain *chain = chain_new(worker, steps, *count, &input, 1, input->task, error);
     if (!chain) return NULL;
-    *count = chain->live.count;
+
     if (!live_steps_activate(&chain->live, worker, error)) {
         chain_close(&chain->stream);
         return NULL;
     }
+    *count = fast_chain_reach(worker->host->jit, worker->L, chain->live.steps, chain->live.count);
+    live_steps_shorten(&chain->live, worker, *count);
+    chain->stream.pairs = chain->out.pairs = chain->live.steps[*count - 1].pairs_out;
     chain->fast = fast_chain_open(worker->host->jit, worker->L, chain->live.steps, *count, input->task);
     return &chain->stream;
 }

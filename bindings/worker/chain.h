@@ -58,6 +58,8 @@ typedef struct Chain {
     Error *failure; /* held back until the records before it have been taken */
 
     FastChain *fast;
+    FastPartition *fast_partition;
+    bool is_compiled;    /* the partition step is running there */
     size_t to_interpret; /* input records, before the fast path is asked again */
 
     Expansion *expansions; /* outermost first */

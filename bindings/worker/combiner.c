@@ -131,7 +131,8 @@ static bool is_tree(lua_State *L, int index, int seen, int depth) {
     luaL_checkstack(L, 8, NULL);
     table_set(L, seen, index, index);
     int key = lua_gettop(L) + 1;
-    bool tree = !lua_getmetatable(L, index);
+    bool tree = !lua_getmetatable(L, index) || class_name(L, -1);
+    lua_settop(L, key - 1);
     for (lua_pushnil(L); tree && lua_next(L, index); lua_settop(L, key))
         tree = !lua_istable(L, key) && is_tree(L, key, seen, depth) && is_tree(L, key + 1, seen, depth + 1);
     lua_settop(L, key - 1);
@@ -168,19 +169,11 @@ static inline void store_state(lua_State *L, const Fold *fold, Value *state) {
     lua_settop(L, STATES);
 }
 
-static Value export_native(lua_State *L, LuaCombiner *self, Value state, Arena *arena) {
-    Error error;
-    Value value;
-    if (!fast_combiner_export(self->fast, state, &value, arena, &error)) raise_plain(L, "%s", error.message);
-    return value;
-}
-
 static inline void push_state(lua_State *L, LuaCombiner *self, Value state) {
     if (state.kind == STATE_LUA) {
         lua_rawgeti(L, STATES, state.integer);
     } else if (state.kind == STATE_NATIVE) {
-        arena_reset(&self->scratch);
-        record_push(L, export_native(L, self, state, &self->scratch));
+        fast_combiner_push(self->fast, L, state);
     } else {
         record_push(L, state);
     }
@@ -252,12 +245,12 @@ static int export_states(lua_State *L) {
     Fold *fold = enter(L);
     for (; fold->position < fold->end; fold->position++, lua_settop(L, STATES)) {
         Value state = *fold->states[fold->position], *value = &fold->exported[fold->position];
-        if (state.kind == STATE_LUA) {
-            lua_rawgeti(L, STATES, state.integer);
-            *value = record_keep(L, RESULT, "the combined value", fold->arena);
-        } else {
-            *value = state.kind == STATE_NATIVE ? export_native(L, fold->self, state, fold->arena) : state;
-        }
+        *value = state;
+        if (state.kind < VALUE_KINDS) continue;
+        if (state.kind == STATE_NATIVE && fast_combiner_export(fold->self->fast, state, value, fold->arena))
+            continue;
+        push_state(L, fold->self, state);
+        *value = record_keep(L, RESULT, "the combined value", fold->arena);
     }
     return 0;
 }

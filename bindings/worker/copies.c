@@ -320,6 +320,10 @@ bool live_steps_activate(LiveSteps *loaded, Worker *worker, Error *error) {
     return worker_call(worker, activate, &(&(Loading){.loaded = loaded})->activity, error);
 }
 
+void live_steps_shorten(LiveSteps *loaded, Worker *worker, size_t count) {
+    while (loaded->count > count) release_step(&loaded->steps[--loaded->count], worker);
+}
+
 void live_steps_close(LiveSteps *loaded, Worker *worker) {
     for (size_t i = 0; i < loaded->count; i++) release_step(&loaded->steps[i], worker);
     free(loaded->steps);

@@ -27,6 +27,8 @@ bool live_steps_open(LiveSteps *loaded, Worker *worker, const Step *steps, size_
 bool live_steps_activate(LiveSteps *loaded, Worker *worker, Error *error);
 /* The same from inside a protected call. */
 void live_steps_activate_in_call(LiveSteps *loaded, lua_State *L);
+/* Unloads all but the first `count`. */
+void live_steps_shorten(LiveSteps *loaded, Worker *worker, size_t count);
 /* Accepts a zeroed one. */
 void live_steps_close(LiveSteps *loaded, Worker *worker);
 

@@ -160,6 +160,7 @@ static bool reader_next_block(Stream *stream, Block *block, Error *error) {
     const Spool *spool = self->spool;
     if (self->next_block < spool->block_count) {
         *block = spool->blocks[self->next_block++];
+        task_set_progress(stream->task, (float)self->next_block / (float)spool->block_count);
         return true;
     }
     if (frame_reader_at_end(&self->frames)) return true;

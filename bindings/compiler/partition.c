@@ -1,0 +1,118 @@
+#include "compiler/partition.h"
+
+#include "compiler/collector.h"
+#include "worker/chain.h"
+#include "worker/records.h"
+
+#define LEAST_GARBAGE (4 * MIB)
+
+typedef void (*RootVisitor)(void *data, Value *root);
+
+static void visit_roots(Partition *partition, RootVisitor visit, void *data) {
+    for (size_t i = 0; i < HELD_VALUES; i++) visit(data, &partition->held[i]);
+    for (Roots *roots = partition->roots; roots; roots = roots->outer)
+        for (size_t i = 0; i < roots->count; i++) visit(data, &roots->values[i]);
+}
+
+typedef struct Keeping {
+    Partition *partition;
+    Slice kept[KEPT_TEXTS];
+    size_t count;
+    bool failed;
+} Keeping;
+
+static bool is_within(Slice whole, Value part) {
+    uintptr_t offset = (uintptr_t)part.bytes - (uintptr_t)whole.bytes;
+    return offset <= whole.size && part.size <= whole.size - offset;
+}
+
+static void keep_text(void *data, Value *root) {
+    Keeping *keeping = data;
+    if (root->kind != VALUE_STRING) return;
+    bool is_kept = false;
+    for (size_t i = 0; i < KEPT_TEXTS; i++) is_kept |= is_within(keeping->partition->kept[i], *root);
+    if (!is_kept) *root = frame_keep(&keeping->partition->frame, *root);
+    keeping->failed |= root->kind == VALUE_DECLINED;
+    if (keeping->count < KEPT_TEXTS) keeping->kept[keeping->count++] = value_slice(*root);
+}
+
+static void keep_root(void *collector, Value *root) {
+    collector_keep(collector, root);
+}
+
+static bool collect(Partition *partition) {
+    Collector collector = {0};
+    visit_roots(partition, keep_root, &collector);
+    for (const Known *table = partition->program->copied; table; table = table->next)
+        if (shape_is(table->shape, SHAPE_WRITTEN)) collector_keep_contents(&collector, table->copy);
+    bool done = collector_finish(&collector, &partition->frame.lasting);
+    partition->survived = arena_used(&partition->frame.lasting);
+    return done;
+}
+
+bool partition_reclaim(Partition *partition) {
+    Frame *frame = &partition->frame;
+    Keeping keeping = {.partition = partition};
+    size_t allowed =
+        size_min(3 * partition->survived + LEAST_GARBAGE, (partition->survived + frame->lasting_limit) / 2);
+    if (arena_used(&frame->lasting) > allowed)
+        keeping.failed = !collect(partition);
+    else
+        visit_roots(partition, keep_text, &keeping);
+    memcpy(partition->kept, keeping.kept, sizeof keeping.kept);
+    frame_reset_scratch(frame);
+    return !keeping.failed;
+}
+
+static int encode_reference(lua_State *L) {
+    Value *value = lua_touserdata(L, 1);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, value->integer);
+    *value = record_keep(L, 3, "record", lua_touserdata(L, 2));
+    return 0;
+}
+
+/* Only a batch's last record can be a reference. */
+static bool resolve_reference(Partition *partition, Value *value) {
+    lua_State *L = partition->L;
+    if (value->kind != VALUE_REFERENCE) return true;
+    if (!lua_checkstack(L, 3)) return false;
+    lua_pushcfunction(L, encode_reference);
+    lua_pushlightuserdata(L, value);
+    lua_pushlightuserdata(L, &partition->references);
+    if (lua_pcall(L, 2, 0, 0) == LUA_OK) return true;
+    lua_pop(L, 1);
+    return false;
+}
+
+int64_t partition_fill_window(Partition *partition) {
+    Frame *frame = &partition->frame;
+    const PartitionFeed *feed = &partition->feed;
+    partition->before += frame->end;
+    frame->position = frame->end = 0;
+    if (!partition->is_exhausted && *feed->position == feed->batch->count) {
+        partition->has_failed = !feed->refill(feed->data, partition->error);
+        if (partition->has_failed) return -1;
+        partition->is_exhausted = feed->batch->count == 0;
+    }
+    if (partition->is_exhausted) return 0;
+    const Batch *batch = feed->batch;
+    size_t first = *feed->position, count = size_min(batch->count - first, PULLED_RECORDS);
+    if (batch->keys) memcpy(partition->keys, batch->keys + first, count * sizeof(Value));
+    for (size_t i = 0; i < count; i++) partition->values[i] = batch_value(batch, first + i);
+    frame->in =
+        (Batch){.count = count, .keys = batch->keys ? partition->keys : NULL, .values = partition->values};
+    arena_reset(&partition->references);
+    if (batch->keys && !resolve_reference(partition, &partition->keys[count - 1])) return -1;
+    if (!resolve_reference(partition, &partition->values[count - 1])) return -1;
+    frame->end = count;
+    *feed->position += count;
+    return 1;
+}
+
+int64_t partition_pull(Partition *partition) {
+    if (partition->is_exhausted) return 0;
+    if (atomic_load_explicit(partition->frame.cancelled, memory_order_relaxed) ||
+        !partition_reclaim(partition))
+        return -1;
+    return partition_fill_window(partition);
+}
