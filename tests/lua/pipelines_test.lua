@@ -13,7 +13,15 @@ local ANY_ORDER, ORDER, PARTITIONS = 1, 2, 3
 ---@field fixed integer
 
 --- The pipeline being built.
----@type {sc: sparkl.Context, key: (fun(x: integer): any), size: integer, flows: Flow[], log: string[]}
+---@class Run
+---@field sc sparkl.Context
+---@field key fun(x: integer): any
+---@field size integer
+---@field flows Flow[]
+---@field totals {accumulator: sparkl.Accumulator, wanted: integer}[]
+---@field log string[]
+
+---@type Run
 local run
 
 local random = math.random
@@ -97,6 +105,28 @@ end
 function onValues.flatMap(flow)
   local function f(x) return x % 3 == 0 and {} or x % 3 == 1 and { x } or { x, -x } end
   return narrow(flow, flow.rdd:flatMap(f), function(part) return model.flatMap(part, f) end)
+end
+
+--- Records that are tables and text for a while, of shapes and types that vary, sometimes through a cache.
+function onValues.disguise(flow)
+  local function disguise(x)
+    if x % 7 == 0 then return { number = x + 0.0, note = false } end
+    return x % 5 == 0 and { text = ("<%d>"):format(x) } or { number = x, list = { x, nil, "x" } }
+  end
+  local function reveal(record) return math.tointeger(record.number or tonumber(record.text:match("<(.*)>"))) end
+  local disguised = flow.rdd:map(disguise)
+  return narrow(flow, (random(2) == 1 and disguised:cache() or disguised):map(reveal), identity)
+end
+
+--- Adds to an accumulator, and then needs the interpreter for some records.
+function onValues.counted(flow)
+  local seen = run.sc:accumulator(0)
+  local rdd = flow.rdd:map(function(x)
+    seen:add(1)
+    return x % 11 == 0 and os.time() and x or x
+  end)
+  table.insert(run.totals, { accumulator = seen, wanted = rdd:count() })
+  return narrow(flow, rdd, identity)
 end
 
 function onValues.keyBy(flow)
@@ -341,6 +371,7 @@ local function runPipeline()
   actions.collect(flow, records(flow))
   flow = choose(run.flows)
   actions.collect(flow, records(flow))
+  for _, total in ipairs(run.totals) do t.equal(total.accumulator:value(), total.wanted, "an accumulator") end
 end
 
 ---@param sc sparkl.Context
@@ -348,7 +379,7 @@ end
 local function tryPipeline(sc, seed)
   math.randomseed(seed)
   local size = t.long and seed % 250 == 0 and 100000 or seed % 25 == 0 and 5000 or 50
-  run = { sc = sc, key = keyFunction(choose({ 4, size })), size = size, flows = {}, log = {} }
+  run = { sc = sc, key = keyFunction(choose({ 4, size })), size = size, flows = {}, totals = {}, log = {} }
   local succeeded, problem = pcall(runPipeline)
   if not succeeded then error(("seed %d (%s): %s"):format(seed, table.concat(run.log, ", "), problem), 0) end
 end
