@@ -89,12 +89,24 @@ static Stream *compute_nothing(const PlanNode *node, uint32_t partition, Task *t
 const Sink samples_sink = {.name = "samples", .run = run_samples, .summarize = summarize_samples};
 const RddKind bounds_kind = {.name = "bounds", .define = define_bounds, .compute = compute_nothing};
 
+static bool offer_batch(Best *best, const Batch *batch, Error *error) {
+    const Value *ranks = batch->keys ? batch->keys : batch->values;
+    size_t first = 0, end = batch->count;
+    /* For min and max, only a batch's best is copied, also where the input is in order. */
+    if (best->limit == 1) {
+        for (size_t i = 1; i < end; i++)
+            if (sort_compare(ranks[i], ranks[first], best->pile.descending) < 0) first = i;
+        end = first + 1;
+    }
+    for (size_t i = first; i < end; i++)
+        if (!best_offer(best, ranks[i], batch->keys ? batch->values[i] : value_nil(), error)) return false;
+    return true;
+}
+
 static bool offer_all(Best *best, Stream *input, Error *error) {
     for (Batch batch; stream_next(input, &batch, error);) {
         if (batch.count == 0) return best_settle(best, error);
-        const Value *ranks = batch.keys ? batch.keys : batch.values;
-        for (size_t i = 0; i < batch.count; i++)
-            if (!best_offer(best, ranks[i], batch.keys ? batch.values[i] : value_nil(), error)) return false;
+        if (!offer_batch(best, &batch, error)) return false;
     }
     return false;
 }
@@ -106,6 +118,7 @@ static bool run_best(Value params, Value partitioner, Stream *input, TaskResult 
     assert(input->pairs || !ranked);
     if (!ranked) input = stream_as_values(input, error);
     Best best = best_of((size_t)field_integer(params, "limit", 1), is_descending(params));
+    best.slack = 128;
     bool ok = input && offer_all(&best, input, error);
     stream_close(input);
     for (; ok && result->count < pile_count(&best.pile); result->count++) {

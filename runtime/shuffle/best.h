@@ -6,12 +6,13 @@
 typedef struct Best {
     Pile pile; /* (rank, record) */
     size_t limit;
+    size_t slack; /* how many more than twice the limit it holds before it prunes */
     bool
         pruned; /* then the pile starts with `limit` records in order, and the last of them is to be beaten */
 } Best;
 
 static inline Best best_of(size_t limit, bool descending) {
-    return (Best){.pile.descending = descending, .limit = limit};
+    return (Best){.pile.descending = descending, .limit = limit, .slack = 8};
 }
 
 /* Leaves the pile with the best records, in order. */
@@ -26,5 +27,5 @@ static inline bool best_offer(Best *best, Value rank, Value record, Error *error
     if (best->pruned && sort_compare(rank, pile_key(pile, best->limit - 1), pile->descending) >= 0)
         return true;
     if (!pile_add(pile, rank, record, error)) return false;
-    return pile_count(pile) / 2 < best->limit + 4 || best_settle(best, error);
+    return pile_count(pile) / 2 < best->limit + best->slack / 2 || best_settle(best, error);
 }

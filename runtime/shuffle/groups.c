@@ -129,7 +129,7 @@ static void place_values(const Groups *groups, Cell *cells) {
 }
 
 bool groups_lay_out(Groups *groups, Error *error) {
-    if (groups->keys_only) return true;
+    assert(!groups->keys_only);
     size_t sides = groups->side_count, at = 0;
     size_t size = groups->staged.size + groups->table.count * (4 + (sides > 1 ? sides * LIST_HEADER : 0));
     Cell *cells = buffer_as_array(&groups->found, cell_count(groups), sizeof(Cell), error);

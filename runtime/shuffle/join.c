@@ -37,6 +37,25 @@ static bool keeps_unmatched(JoinKind kind, size_t side) {
     return kind == JOIN_FULL || kind == (side == LEFT ? JOIN_LEFT : JOIN_RIGHT);
 }
 
+/* A group of a few bytes is moved into the table's Value itself, which spares each match a cache miss. Its
+ * first byte is then this plus its size, where a list has its kind. */
+#define INLINE_GROUP 0x80U
+
+static void inline_small_groups(const KeyTable *table) {
+    for (size_t i = 0; i < table->count; i++) {
+        Value *group = key_table_value(table, i), list = *group;
+        if (list.size - 4 >= sizeof(Value)) continue;
+        *(unsigned char *)group = (unsigned char)(INLINE_GROUP + list.size - 4);
+        memcpy((char *)group + 1, list.bytes + 4, sizeof(Value) - 1);
+    }
+}
+
+static inline Slice items_of(const Value *group) {
+    unsigned first = *(const unsigned char *)group;
+    if (first >= INLINE_GROUP) return (Slice){(const char *)group + 1, first - INLINE_GROUP};
+    return (Slice){group->bytes + 4, group->size - 4};
+}
+
 /* An output batch being filled, in a form that the compiler can keep in registers. */
 typedef struct Matches {
     Value *keys, *values;
@@ -86,7 +105,8 @@ static ALWAYS_INLINE bool add_match(Matches *out, Value key, Value left, Value r
 /* Joins a value of the streamed side with a group. If the room runs out, `*resume` is where to go on. */
 static ALWAYS_INLINE bool add_matches(Matches *out, Value key, Value value, bool is_left, const Value *group,
                                       const char **resume) {
-    const char *item = *resume ? *resume : group->bytes + 4, *end = group->bytes + group->size;
+    Slice items = items_of(group);
+    const char *item = *resume ? *resume : items.bytes, *end = items.bytes + items.size;
     do {
         Value held;
         *resume = item;
@@ -106,7 +126,7 @@ static ALWAYS_INLINE void match_batch(JoinStream *self, bool is_left) {
     Matches out = matches_begin(self);
     size_t i = self->position;
     for (; i < batch.count; i++) {
-        if (found[i + AHEAD]) __builtin_prefetch(found[i + AHEAD]->bytes + 4);
+        if (found[i + AHEAD]) __builtin_prefetch(items_of(found[i + AHEAD]).bytes);
         Value key = batch.keys[i], value = batch.values[i], nil = value_nil();
         if (!found[i]) {
             if (keeps_lone && !add_match(&out, key, is_left ? value : nil, is_left ? nil : value)) break;
@@ -252,7 +272,10 @@ static bool start(JoinStream *self, Error *error) {
         self->matched = memory_new(self->groups.table.count, sizeof(bool), error);
         if (!self->matched) return false;
     }
-    return groups_lay_out(&self->groups, error);
+    if (only_filters(self->kind)) return true;
+    if (!groups_lay_out(&self->groups, error)) return false;
+    inline_small_groups(&self->groups.table);
+    return true;
 }
 
 static bool join_next(Stream *stream, Batch *batch, Error *error) {

@@ -338,11 +338,15 @@ bool key_table_add(KeyTable *table, const Value *keys, size_t count, Value **val
 }
 
 static void find_direct(const KeyTable *table, const Value *keys, size_t count, Value **values) {
+    const uint64_t base = table->base, mask = table->mask;
+    const uint32_t *slots = table->slots;
+    KeyEntry *entries = table->entries;
+    for (size_t i = 0; i < count; i++) __builtin_prefetch(&slots[((uint64_t)keys[i].integer - base) & mask]);
     for (size_t i = 0; i < count; i++) {
-        uint64_t place = direct_place(image_of(keys[i]), table->base);
-        uint32_t number = place <= table->mask ? table->slots[place] : 0;
-        __builtin_prefetch(&table->entries[number]);
-        values[i] = number ? &table->entries[number].value : NULL;
+        uint64_t place = direct_place(image_of(keys[i]), base);
+        uint32_t number = place <= mask ? slots[place] : 0;
+        __builtin_prefetch(&entries[number]);
+        values[i] = number ? &entries[number].value : NULL;
     }
 }
 

@@ -8,6 +8,8 @@
 #define SORT_WORDS 32
 
 static inline int sort_compare(Value a, Value b, bool descending) {
+    if (a.kind == VALUE_INTEGER && b.kind == VALUE_INTEGER)
+        return ((a.integer > b.integer) - (a.integer < b.integer)) * (descending ? -1 : 1);
     return descending ? value_compare(b, a) : value_compare(a, b);
 }
 
