@@ -250,8 +250,7 @@ static bool csv_read(FileReader *file, Error *error) {
     buffer_clear(encoded);
     csv_scanner_start(scanner, buffer_slice(&window->bytes), window->position, window->last,
                       reader->dialect.separator);
-    for (size_t limit = file_reader_batch_limit(file); file->batch.count < limit;
-         window->position = scanner->position) {
+    for (size_t limit = file->batch_limit; file->batch.count < limit; window->position = scanner->position) {
         size_t start = scanner->position;
         CsvRow row = csv_scan_row(scanner);
         if (row == CSV_INCOMPLETE) break;

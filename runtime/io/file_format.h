@@ -47,6 +47,7 @@ typedef struct FileReader {
     Window window;
     BatchBuilder batch;             /* has room for BATCH_RECORDS */
     uint32_t starts[BATCH_RECORDS]; /* where in the window each of its records starts */
+    size_t batch_limit; /* under `wants_few` it starts small, so that a later bad record is not met */
 
     /* Private to file_reader.c. */
     TableCursor segments;
@@ -112,11 +113,6 @@ static inline char *short_text_write(char *to, Slice text) {
     *to = (char)(TAG_SHORT_STRING + text.size);
     memcpy(to + 1, text.bytes, SHORT_TEXT);
     return to + 1 + text.size;
-}
-
-/* How many records a batch should have at most. */
-static inline size_t file_reader_batch_limit(const FileReader *reader) {
-    return reader->stream.hints.wants_few ? 1 : BATCH_RECORDS;
 }
 
 /* For `begin`, if the head is too short: doubles it. */

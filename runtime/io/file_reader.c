@@ -198,6 +198,8 @@ static void report_progress(FileReader *reader) {
 static bool reader_next(Stream *stream, Batch *batch, Error *error) {
     FileReader *reader = (FileReader *)stream;
     Window *window = &reader->window;
+    reader->batch_limit =
+        stream->hints.wants_few ? size_min(2 * reader->batch_limit + 1, BATCH_RECORDS) : BATCH_RECORDS;
     for (batch_builder_reset(&reader->batch); reader->batch.count == 0;) {
         size_t position = window->position;
         bool has_bytes = position < window->bytes.size || (window->last && !reader->format->find_boundary);

@@ -123,7 +123,7 @@ static bool add_value(JsonReader *reader, size_t start, size_t end, Error *error
 }
 
 static bool has_room(const FileReader *file) {
-    return file->batch.count < file_reader_batch_limit(file) && !batch_builder_is_full(&file->batch);
+    return file->batch.count < file->batch_limit && !batch_builder_is_full(&file->batch);
 }
 
 /* Blank lines are skipped, so CRLF needs no care. */

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 typedef struct Walk {
     FileList *list;
@@ -20,14 +19,18 @@ static int64_t nanoseconds(struct timespec time) {
     return (int64_t)((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec);
 }
 
+ListedFile listed_file_of(const char *path, const struct stat *status) {
+    return (ListedFile){.path = path,
+                        .size = (uint64_t)status->st_size,
+                        .modified = nanoseconds(status->st_mtim),
+                        .changed = nanoseconds(status->st_ctim),
+                        .inode = status->st_ino,
+                        .is_pipe = !S_ISREG(status->st_mode)};
+}
+
 static bool add_file(FileList *list, const char *path, const struct stat *status, Error *error) {
     if (!array_grow(&list->files, &list->capacity, list->count, sizeof *list->files, error)) return false;
-    ListedFile file = {.path = arena_copy_text(&list->arena, slice_of(path)),
-                       .size = (uint64_t)status->st_size,
-                       .modified = nanoseconds(status->st_mtim),
-                       .changed = nanoseconds(status->st_ctim),
-                       .inode = status->st_ino,
-                       .is_pipe = !S_ISREG(status->st_mode)};
+    ListedFile file = listed_file_of(arena_copy_text(&list->arena, slice_of(path)), status);
     if (!file.path) return error_no_memory(error);
     list->files[list->count++] = file;
     return true;

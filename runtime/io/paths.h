@@ -4,6 +4,9 @@
  * pattern that starts likewise. */
 #pragma once
 
+#include <sys/stat.h>
+
+#include "base/random.h"
 #include "record/table.h"
 
 #define STANDARD_STREAM "-"
@@ -15,6 +18,14 @@ typedef struct ListedFile {
     uint64_t inode;
     bool is_pipe; /* or a device, or standard input: it can be read only once */
 } ListedFile;
+
+/* What a status says of a file. */
+ListedFile listed_file_of(const char *path, const struct stat *status);
+
+/* A number that changes whenever the file is written. */
+static inline uint64_t listed_file_version(ListedFile file) {
+    return bits_mix((uint64_t)file.modified) + (uint64_t)file.changed;
+}
 
 /* A zeroed one is empty. */
 typedef struct FileList {

@@ -9,11 +9,11 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/random.h"
 #include "io/relay.h"
 
 #define COPY_BYTES (256 * KIB)
 #define POLL_MILLISECONDS 50
+#define STANDARD_INPUT_NAME "standard input"
 #define STANDARD_INPUT_PATH "/dev/stdin"
 
 typedef struct Pipe {
@@ -78,46 +78,64 @@ static bool is_unread_file(void) {
            ftell(stdin) == 0;
 }
 
-/* A copy that failed is remembered too, by a path that is gone: what is left in the pipe is not the input. */
-static bool copy_standard_input(const SplitRequest *request, SourceFile *file, Arena *arena, Error *error) {
-    Buffer *path = input_cache_standard_input(request->cache);
-    file->name = "standard input";
-    if (path->size && !path_exists(buffer_text(path)))
-        return error_set(error, ERROR_IO, "standard input was partly read by a job that failed");
-    if (!path->size && is_unread_file()) buffer_append_text(path, STANDARD_INPUT_PATH);
-    return (path->size || copy_pipe(&(Pipe){stdin, file->name, request}, path, error)) &&
-           describe_copy(buffer_slice(path), file, arena, error);
+static bool copy_standard_input(const SplitRequest *request, Buffer *path, Error *error) {
+    if (!is_unread_file()) return copy_pipe(&(Pipe){stdin, STANDARD_INPUT_NAME, request}, path, error);
+    buffer_append_text(path, STANDARD_INPUT_PATH);
+    return buffer_check(path, error);
 }
 
 /* Opening does not wait for a writer, so that the wait can be cancelled. */
-static bool copy_named(const SplitRequest *request, SourceFile *file, Arena *arena, Error *error) {
-    int fd = open(file->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    Pipe pipe = {fd < 0 ? NULL : fdopen(fd, "r"), file->name, request};
+static bool copy_named(const char *name, const SplitRequest *request, Buffer *path, Error *error) {
+    int fd = open(name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    Pipe pipe = {fd < 0 ? NULL : fdopen(fd, "r"), name, request};
     if (!pipe.stream) {
-        error_system(error, "cannot open '%s'", file->name);
+        error_system(error, "cannot open '%s'", name);
         if (fd >= 0) close(fd);
         return false;
     }
-    Buffer path = {0};
-    bool ok = copy_pipe(&pipe, &path, error) && describe_copy(buffer_slice(&path), file, arena, error);
-    buffer_destroy(&path);
+    bool ok = copy_pipe(&pipe, path, error);
     (void)fclose(pipe.stream);
     return ok;
 }
 
+/* Nothing can fill standard input or a shell's `<(command)` again, so a second RDD gets the first one's copy.
+ * A copy that failed is remembered too, by a path that is gone: what is left in the pipe is not the input. */
+static bool copy_once(const char *name, const SplitRequest *request, SourceFile *file, Arena *arena,
+                      Error *error) {
+    Buffer *path = input_cache_pipe_copy(request->cache, name ? file->inode : 0, error);
+    if (!path) return false;
+    if (path->size && !path_exists(buffer_text(path)))
+        return error_set(error, ERROR_IO, "'%s' was partly read by a job that failed", file->name);
+    if (!path->size &&
+        !(name ? copy_named(name, request, path, error) : copy_standard_input(request, path, error)))
+        return false;
+    return describe_copy(buffer_slice(path), file, arena, error);
+}
+
+static long file_system_of(const char *path) {
+    struct statfs system;
+    return statfs(path, &system) == 0 ? system.f_type : 0;
+}
+
 /* The kernel's own files have content, but claim a size of nothing or of one page. */
 static bool hides_its_size(const ListedFile *listed) {
-    struct statfs system;
-    return (listed->size == 0 || listed->size == 4 * KIB) && statfs(listed->path, &system) == 0 &&
-           (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC);
+    long system = listed->size == 0 || listed->size == 4 * KIB ? file_system_of(listed->path) : 0;
+    return system == PROC_SUPER_MAGIC || system == SYSFS_MAGIC;
 }
 
 bool source_file_of(const ListedFile *listed, const SplitRequest *request, SourceFile *file, Arena *arena,
                     Error *error) {
-    *file = (SourceFile){listed->path, listed->path, listed->size, listed->inode,
-                         bits_mix((uint64_t)listed->modified) + (uint64_t)listed->changed};
-    if (listed->is_pipe &&
-        (strcmp(listed->path, STANDARD_STREAM) == 0 || strcmp(listed->path, STANDARD_INPUT_PATH) == 0))
-        return copy_standard_input(request, file, arena, error);
-    return !(listed->is_pipe || hides_its_size(listed)) || copy_named(request, file, arena, error);
+    const char *name = listed->path;
+    *file = (SourceFile){name, name, listed->size, listed->inode, listed_file_version(*listed)};
+    if (!listed->is_pipe && !hides_its_size(listed)) return true;
+    if (strcmp(name, STANDARD_STREAM) == 0 || strcmp(name, STANDARD_INPUT_PATH) == 0) {
+        file->name = STANDARD_INPUT_NAME;
+        return copy_once(NULL, request, file, arena, error);
+    }
+    if (file_system_of(name) == PIPEFS_MAGIC) return copy_once(name, request, file, arena, error);
+    Buffer path = {0};
+    bool ok =
+        copy_named(name, request, &path, error) && describe_copy(buffer_slice(&path), file, arena, error);
+    buffer_destroy(&path);
+    return ok;
 }

@@ -16,11 +16,17 @@ typedef struct Leg {
     bool is_piece, busy;
 } Leg;
 
+typedef struct PipeCopy {
+    uint64_t inode;
+    Buffer path;
+} PipeCopy;
+
 struct InputCache {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     Leg *legs; /* newest first */
-    Buffer standard_input;
+    PipeCopy *copies;
+    size_t copy_count, copy_capacity;
 };
 
 typedef struct Runner {
@@ -61,12 +67,18 @@ void input_cache_delete(InputCache *cache) {
     }
     pthread_cond_destroy(&cache->changed);
     pthread_mutex_destroy(&cache->lock);
-    buffer_destroy(&cache->standard_input);
+    for (size_t i = 0; i < cache->copy_count; i++) buffer_destroy(&cache->copies[i].path);
+    free(cache->copies);
     free(cache);
 }
 
-Buffer *input_cache_standard_input(InputCache *cache) {
-    return &cache->standard_input;
+Buffer *input_cache_pipe_copy(InputCache *cache, uint64_t inode, Error *error) {
+    for (size_t i = 0; i < cache->copy_count; i++)
+        if (cache->copies[i].inode == inode) return &cache->copies[i].path;
+    if (!array_grow(&cache->copies, &cache->copy_capacity, cache->copy_count, sizeof *cache->copies, error))
+        return NULL;
+    cache->copies[cache->copy_count] = (PipeCopy){.inode = inode};
+    return &cache->copies[cache->copy_count++].path;
 }
 
 /* The next three need the lock. */

@@ -5,15 +5,14 @@
 #pragma once
 
 #include "io/file_format.h"
-#include "io/paths.h"
 
 /* What the readers of one context share. Safe to share between threads. */
 typedef struct InputCache InputCache;
 
 InputCache *input_cache_new(Error *error);
 void input_cache_delete(InputCache *cache);
-/* Standard input can be read only once, so its copy is remembered here. For the driver's thread. */
-Buffer *input_cache_standard_input(InputCache *cache);
+/* Where to remember the path of a pipe's copy; empty at first. For the driver's thread. */
+Buffer *input_cache_pipe_copy(InputCache *cache, uint64_t inode, Error *error);
 
 /* Puts the reader's piece in its window. The last piece may be of any size: its window is only the start,
  * and `rest` is left open for what follows. */

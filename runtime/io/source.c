@@ -5,7 +5,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+
+#include "io/paths.h"
 
 #define PENDING_BYTES (64 * KIB)
 #define MARK_LIMIT 4
@@ -204,7 +205,8 @@ static bool open_file(Source *source, const SourceFile *file, Error *error) {
     }
     struct stat status;
     if (fstat(source->file.fd, &status) != 0) return error_system(error, "cannot read '%s'", file->name);
-    if (status.st_ino != file->inode)
+    /* Some network file systems renumber files that have not changed. */
+    if (status.st_ino != file->inode && listed_file_version(listed_file_of(NULL, &status)) != file->version)
         return refuse(source, "it has been replaced since it was listed", error);
     return (uint64_t)status.st_size >= file->size ||
            refuse(source, "it has shrunk since it was listed", error);

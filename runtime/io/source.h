@@ -12,7 +12,7 @@ typedef struct SourceFile {
     const char *name; /* for messages */
     const char *path; /* the name, or where a pipe was copied to */
     uint64_t size, inode;
-    uint64_t version; /* changes whenever the file is written */
+    uint64_t version; /* see listed_file_version */
 } SourceFile;
 
 typedef struct SourceOptions {

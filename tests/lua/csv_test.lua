@@ -80,6 +80,10 @@ t.test("a bad row is an error with its line, or is skipped and counted", functio
   t.contains(t.shell(("%s -e %s 2>&1"):format(t.program, t.quote(script))), "skipped 3 bad records")
 end)
 
+t.test("first does not read as far as a bad row", function()
+  t.equal(sc:csvFile(t.path("t.csv", "a,b\n1,2\n3,4\n5\n")):first(), { a = "1", b = "2" })
+end)
+
 t.test("a quote that is never closed cannot be skipped", function()
   t.raises(function() rows('a,b\n1,"2\n3,4\n5,6\n', { onError = "skip" }) end, "t.csv:2", "never closed")
   t.raises(function() rows('a,b\n1,"2\n' .. ("3,4\n"):rep(1100000), { splitSize = 1 << 30 }) end, "t.csv:2", "limit")
