@@ -25,7 +25,8 @@ end
 
 local perFile = {}
 for i, file in ipairs(sc:listFiles(paths)) do
-  perFile[i] = sc:textFile(file.path):filterMap(parseRequest):map(tally):reduceByKey(add, 1):checkpoint(nameFor(file.path))
+  local days = sc:textFile(file.path):filterMap(parseRequest):map(tally):reduceByKey(add, 1)
+  perFile[i] = days:checkpoint(nameFor(file.path))
 end
 if #perFile == 0 then error("there are no files in " .. table.concat(paths, ", ")) end
 
