@@ -130,7 +130,8 @@ static void configure(Editor *editor) {
     el_set(editor->line, EL_SIGNAL, 1);
     el_set(editor->line, EL_PROMPT, get_prompt);
     el_set(editor->line, EL_HIST, history, editor->history);
-    el_set(editor->line, EL_ADDFN, "sparkl-complete", "Complete a name or a path", on_tab);
+    /* The narrow form of this call leaks its strings. */
+    el_wset(editor->line, EL_ADDFN, L"sparkl-complete", L"Complete a name or a path", on_tab);
     for (size_t i = 0; i < sizeof bindings / sizeof *bindings; i++)
         el_set(editor->line, EL_BIND, bindings[i][0], bindings[i][1], NULL);
     el_source(editor->line, NULL);
