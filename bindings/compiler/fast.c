@@ -189,10 +189,6 @@ void fast_combiner_push(FastCombiner *combiner, lua_State *L, Value state) {
         program_push_table(L, root);
 }
 
-size_t fast_combiner_memory(const FastCombiner *combiner) {
-    return combiner ? states_memory(&combiner->states) : 0;
-}
-
 void fast_combiner_reset(FastCombiner *combiner) {
     if (combiner) states_reset(&combiner->states);
 }

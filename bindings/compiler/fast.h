@@ -49,7 +49,6 @@ bool fast_combiner_adopt(FastCombiner *combiner, Value value, Value *state);
 bool fast_combiner_export(FastCombiner *combiner, Value state, Value *value, Arena *arena);
 /* Pushes the state as Lua values, with the same parts shared. This alone may raise an error. */
 void fast_combiner_push(FastCombiner *combiner, lua_State *L, Value state);
-size_t fast_combiner_memory(const FastCombiner *combiner);
 void fast_combiner_reset(FastCombiner *combiner);
 void fast_combiner_close(FastCombiner *combiner);
 

@@ -33,11 +33,6 @@ void states_reset(States *states) {
     states->is_broken = false;
 }
 
-size_t states_memory(const States *states) {
-    /* A collection needs as much again. */
-    return states->root_bytes + states->frame.lasting.held + states->survived;
-}
-
 static size_t room_for(States *states, size_t size, size_t least) {
     RootBlock *block = states->blocks;
     if (!block || block->capacity - block->used < least * size) {

@@ -22,7 +22,6 @@ typedef struct States {
 
 void states_create(States *states);
 void states_reset(States *states);
-size_t states_memory(const States *states);
 /* Readies for a program's run. Returns how many new states there is room for, which may be none. */
 size_t states_prepare(States *states, Layout *layout, uint32_t program);
 bool states_adopt(States *states, Value value, Value *state);

@@ -8,10 +8,7 @@
 #include "worker/stack.h"
 #include "worker/tally.h"
 
-#define WEIGHED_DEPTH 16
-#define WEIGHINGS_IN_HEAP 32
-/* A worker's heap is smaller than its task's budget, and needs room for garbage. */
-#define HEAP_HEADROOM 3
+#define TREE_DEPTH_LIMIT 16
 
 /* A scalar state is itself. A string or table is STATE_LUA: `integer` is its position in the table `states`.
  */
@@ -26,13 +23,6 @@ typedef struct LuaCombiner {
     lua_Integer state_count, vacant; /* a vacant position holds the next one */
     Arena scratch;
     uint64_t added;
-
-    /* The states are weighed from time to time, and taken to grow evenly in between. Unlike the size of
-     * the heap, that is the same on every run, and so are the spills. */
-    uint64_t folds, weighed_at;
-    size_t weight;
-    size_t unweighed; /* bytes of values folded in since then */
-    double growth;    /* in bytes for each fold */
 } LuaCombiner;
 
 typedef struct Fold {
@@ -77,38 +67,6 @@ static void locate_input(Activity *activity, Buffer *place) {
     if (fold->position < fold->end) stream_locate(fold->source, fold->position, place);
 }
 
-/* Roughly what Lua allocates for the value. */
-static size_t weigh(lua_State *L, int index, int depth, size_t *allowance) {
-    const size_t string_header = 32, table_header = 64, item = 24, field = 48;
-    int type = lua_type(L, index);
-    if (type == LUA_TSTRING) return string_header + lua_rawlen(L, index);
-    if (type != LUA_TTABLE || depth == WEIGHED_DEPTH || !lua_checkstack(L, 4)) return 0;
-    size_t weight = table_header;
-    int key = lua_gettop(L) + 1;
-    for (lua_pushnil(L); *allowance && lua_next(L, index); lua_settop(L, key)) {
-        --*allowance;
-        weight += lua_isinteger(L, key) ? item : field + weigh(L, key, depth + 1, allowance) / 2;
-        weight += weigh(L, key + 1, depth + 1, allowance);
-    }
-    lua_settop(L, key - 1);
-    return weight;
-}
-
-static void weigh_states(lua_State *L, LuaCombiner *self) {
-    if (self->folds == self->weighed_at) return;
-    bool may_have_grown =
-        self->unweighed > size_max(self->worker->heap.limit / WEIGHINGS_IN_HEAP, self->weight / 2);
-    if (self->folds < 2 * self->weighed_at && !may_have_grown) return;
-    self->unweighed = 0;
-    /* Tables that are shared or cyclic could make the walk longer than the heap. */
-    size_t allowance = self->worker->heap.used / sizeof(Value);
-    size_t weight = weigh(L, STATES, 0, &allowance);
-    self->growth =
-        (double)(size_max(weight, self->weight) - self->weight) / (double)(self->folds - self->weighed_at);
-    self->weight = weight;
-    self->weighed_at = self->folds;
-}
-
 static void vacate(lua_State *L, LuaCombiner *self, lua_Integer position) {
     lua_pushinteger(L, self->vacant);
     lua_rawseti(L, STATES, position);
@@ -127,7 +85,7 @@ static lua_Integer occupy(lua_State *L, LuaCombiner *self) {
 /* Whether the value reaches no table twice, so that a copy of it behaves as it does. `seen` is a set. */
 static bool is_tree(lua_State *L, int index, int seen, int depth) {
     if (!lua_istable(L, index)) return lua_type(L, index) < LUA_TTABLE && !lua_islightuserdata(L, index);
-    if (depth == WEIGHED_DEPTH || table_has(L, seen, index)) return false;
+    if (depth == TREE_DEPTH_LIMIT || table_has(L, seen, index)) return false;
     luaL_checkstack(L, 8, NULL);
     table_set(L, seen, index, index);
     int key = lua_gettop(L) + 1;
@@ -161,8 +119,6 @@ static inline void store_state(lua_State *L, const Fold *fold, Value *state) {
         if (!position) position = occupy(L, self);
         lua_rawseti(L, STATES, position);
         *state = (Value){.kind = STATE_LUA, .integer = position};
-        self->folds++;
-        self->unweighed += sizeof(Value) + batch_value(fold->in, fold->position).size;
         return;
     }
     if (position) vacate(L, self, position);
@@ -208,7 +164,6 @@ static int fold_stretch(lua_State *L) {
     Fold *fold = enter(L);
     for (; fold->position < fold->end; fold->position++)
         fold_one(L, fold, fold->states[fold->position], batch_value(fold->in, fold->position));
-    weigh_states(L, fold->self);
     return 0;
 }
 
@@ -265,18 +220,10 @@ static bool combiner_export(Combiner *combiner, Value *const *states, size_t cou
     return scalars == count || worker_call(fold.self->worker, export_states, &fold.activity, error);
 }
 
-static size_t combiner_memory(const Combiner *combiner) {
-    const LuaCombiner *self = (const LuaCombiner *)combiner;
-    size_t weight = self->weight + (size_t)(self->growth * (double)(self->folds - self->weighed_at));
-    return HEAP_HEADROOM * weight + fast_combiner_memory(self->fast);
-}
-
 static void forget_states(LuaCombiner *self) {
     luaL_unref(self->worker->L, LUA_REGISTRYINDEX, self->states);
     self->states = LUA_NOREF;
     self->state_count = self->vacant = 0;
-    self->folds = self->weighed_at = self->weight = self->unweighed = 0;
-    self->growth = 0;
 }
 
 static void combiner_reset(Combiner *combiner) {
@@ -315,8 +262,11 @@ static int encode_zero(lua_State *L) {
 }
 
 Combiner *combiner_open(Worker *worker, const Step *step, Task *task, Error *error) {
-    static const CombinerOps ops = {combiner_add,    combiner_merge, combiner_export,
-                                    combiner_memory, combiner_reset, combiner_close};
+    static const CombinerOps ops = {.add = combiner_add,
+                                    .merge = combiner_merge,
+                                    .export = combiner_export,
+                                    .reset = combiner_reset,
+                                    .close = combiner_close};
     LuaCombiner *self = worker_join(worker, task, error) ? memory_new(1, sizeof *self, error) : NULL;
     if (!self) return NULL;
     *self = (LuaCombiner){{&ops}, worker, task, .states = LUA_NOREF};

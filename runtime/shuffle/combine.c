@@ -6,6 +6,7 @@
 #include "shuffle/claim.h"
 #include "shuffle/copy.h"
 #include "shuffle/key_table.h"
+#include "shuffle/scale.h"
 
 /* On the map side, a table that gets this large while hardly any key repeats is not worth growing. */
 #define FUTILE_KEYS ((size_t)1 << 19)
@@ -20,6 +21,7 @@ typedef struct CombineStream {
     uint64_t folded; /* records in the table's states */
     size_t given;    /* keys of the table that are exported */
     Claim claim;
+    Scale scale;
     Buffer states;
     BatchBuilder out;
     Split *split;
@@ -32,32 +34,6 @@ static bool fold(CombineStream *self, const Batch *batch, Stream *input, Error *
     Combiner *combiner = self->combiner;
     return self->merging ? combiner->ops->merge(combiner, states, batch, error)
                          : combiner->ops->add(combiner, states, batch, input, error);
-}
-
-static size_t memory_held(const CombineStream *self) {
-    return key_table_memory(&self->table) + self->combiner->ops->memory(self->combiner);
-}
-
-static bool is_full(CombineStream *self) {
-    size_t keys = self->table.count;
-    bool fits = claim_set(&self->claim, memory_held(self)) && keys < KEY_TABLE_LIMIT;
-    if (self->partly) return !fits || (keys >= FUTILE_KEYS && self->folded < keys + keys / 4);
-    return !fits && keys > 1 && self->part.depth < SPLIT_DEPTH_LIMIT;
-}
-
-/* Folds until the table is full or the input ends. */
-static bool fill(CombineStream *self, Error *error) {
-    Stream *input = side_stream(self->part.sides, self->part.task, error);
-    for (Batch batch; input && stream_next(input, &batch, error);) {
-        if (batch.count == 0) {
-            self->input_ended = true;
-            side_finish(self->part.sides);
-            return true;
-        }
-        if (!fold(self, &batch, input, error)) return false;
-        if (is_full(self)) return true;
-    }
-    return false;
 }
 
 /* The next keys with their states. A batch is smaller where states are large. */
@@ -81,10 +57,69 @@ static bool export_some(CombineStream *self, Batch *batch, Error *error) {
                                        error);
 }
 
+/* Splitting cannot part one key from itself. */
+static bool may_spill(const CombineStream *self) {
+    return self->partly || (self->table.count > 1 && self->part.depth < SPLIT_DEPTH_LIMIT);
+}
+
+static bool weigh(CombineStream *self, Error *error) {
+    size_t weight = 0;
+    while (self->given < self->table.count) {
+        Batch batch;
+        if (!export_some(self, &batch, error)) return false;
+        weight += scale_weigh(batch.values, batch.count);
+    }
+    self->given = 0;
+    scale_set(&self->scale, weight, self->table.count);
+    return true;
+}
+
+/* Claims the memory of the table and its states. */
+static bool claim_memory(CombineStream *self, const Batch *folded, bool *fits, Error *error) {
+    size_t keys = self->table.count, table = key_table_memory(&self->table),
+           limit = claim_limit(&self->claim);
+    if (self->combiner->ops->memory) {
+        *fits = claim_set(&self->claim, table + self->combiner->ops->memory(self->combiner));
+        return true;
+    }
+    scale_note_folds(&self->scale, folded);
+    size_t room = limit - size_min(table, limit), estimate = scale_estimate(&self->scale, keys);
+    bool is_due = may_spill(self) && scale_is_due(&self->scale, keys, room);
+    claim_set(&self->claim, table + estimate);
+    if (is_due && !weigh(self, error)) return false;
+    /* A table that nearly fills its claim would be weighed after every batch. */
+    size_t margin = is_due ? (table + self->scale.weight) / 4 : 0;
+    *fits = claim_set(&self->claim, table + scale_estimate(&self->scale, keys) + margin);
+    return true;
+}
+
+static bool is_full(const CombineStream *self, bool fits) {
+    size_t keys = self->table.count;
+    if (self->partly && keys >= FUTILE_KEYS && self->folded < keys + keys / 4) return true;
+    return may_spill(self) && (!fits || keys >= KEY_TABLE_LIMIT);
+}
+
+/* Folds until the table is full or the input ends. */
+static bool fill(CombineStream *self, Error *error) {
+    Stream *input = side_stream(self->part.sides, self->part.task, error);
+    for (Batch batch; input && stream_next(input, &batch, error);) {
+        if (batch.count == 0) {
+            self->input_ended = true;
+            side_finish(self->part.sides);
+            return true;
+        }
+        bool fits = false;
+        if (!fold(self, &batch, input, error) || !claim_memory(self, &batch, &fits, error)) return false;
+        if (is_full(self, fits)) return true;
+    }
+    return false;
+}
+
 static void start_again(CombineStream *self) {
     self->combiner->ops->reset(self->combiner);
     key_table_clear(&self->table);
     self->given = self->folded = 0;
+    self->scale = (Scale){0};
 }
 
 static bool export_to_split(CombineStream *self, Error *error) {

@@ -24,7 +24,8 @@ typedef struct CombinerOps {
     /* Gives the states as plain values, with views in `arena`. */
     bool (*export)(Combiner *combiner, Value *const *states, size_t count, Value *values, Arena *arena,
                    Error *error);
-    /* The bytes that it holds for all its states. */
+    /* Optional: the bytes that it holds for all its states, if that is the same on every run. Without it the
+     * engine exports the states now and then to weigh them, which must leave them as they are. */
     size_t (*memory)(const Combiner *combiner);
     /* Frees all states. */
     void (*reset)(Combiner *combiner);

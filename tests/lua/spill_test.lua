@@ -197,6 +197,19 @@ t.test("a shuffle that outgrows memory reports what it spilled", function()
   end)
 end)
 
+t.test("where states spill does not depend on whether their function is compiled", function()
+  local function add(state, x) return { sum = state.sum + x } end
+  local function merge(a, b) return { sum = a.sum + b.sum } end
+  local results = {}
+  for _, jit in ipairs({ "off", "always" }) do
+    t.withContext({ master = "local[2]", memory = "16m", jit = jit }, function(context)
+      local fractions = context:range(1, 60000, 1, 2):map(function(i) return i * 7919 % 9001, 1 / i end)
+      results[jit] = fractions:aggregateByKey({ sum = 0.0 }, add, merge):collect()
+    end)
+  end
+  t.equal(results.always, results.off)
+end)
+
 t.test("records larger than a block", function()
   t.withContext({ master = "local[2]", memory = "16m" }, function(context)
     local rdd = context:range(1, 40, 1, 4):map(function(i) return ("k"):rep(70000) .. i % 20, ("v"):rep(100000 + i) end)
