@@ -103,7 +103,8 @@ end
 ---@param options? integer|sparkl.TextOptions a number is `minPartitions`
 ---@return sparkl.RDD
 function Context:textFile(path, options)
-  local params = checkOptions(options, { encoding = check.string, delimiter = check.string, withSource = check.boolean })
+  local known = { encoding = check.string, delimiter = check.string, withSource = check.boolean }
+  local params = checkOptions(options, known)
   return input(self, "text", path, params, params.withSource)
 end
 

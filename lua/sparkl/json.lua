@@ -3,7 +3,7 @@
 -- luacheck: no unused args
 
 ---@class sparkl
-local sparkl = {}
+local sparkl = {} -- luacheck: ignore 241
 
 sparkl.json = {}
 

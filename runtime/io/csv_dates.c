@@ -186,6 +186,7 @@ void date_style_learn(CellStyle *style, Slice text) {
     if (!style->date_order_given && !shows_its_order(&date) && is_one(orders)) style->date_orders |= orders;
 }
 
+/* `day` starts zeroed. */
 static bool choose_day(const Written *date, const CellStyle *style, Day *day, Error *error) {
     unsigned possible = possible_orders(date, style), orders = possible;
     if (!possible) return error_set(error, ERROR_DATA, "is not a date");
@@ -193,7 +194,6 @@ static bool choose_day(const Written *date, const CellStyle *style, Day *day, Er
         orders &= style->date_orders;
     if (!orders)
         return error_set(error, ERROR_DATA, "has its day and month in another order than the column's");
-    *day = (Day){0};
     for (unsigned order = DAY_FIRST; order <= YEAR_FIRST; order *= 2) {
         Day other;
         if (!(orders & order) || !read_in_order(date, order, &other)) continue;
@@ -239,7 +239,7 @@ static bool is_plain_date(Slice text) {
 
 bool date_read(const CellStyle *style, Slice text, char room[DATE_TEXT_LIMIT], Value *value, Error *error) {
     Written date;
-    Day day;
+    Day day = {0};
     *value = value_string(text.bytes, text.size);
     if (is_plain_date(text)) return true;
     if (!parse(text, &date)) return error_set(error, ERROR_DATA, "is not a date");

@@ -132,7 +132,7 @@ static size_t read_separator_line(CsvDialect *dialect, Slice head) {
     if (head.size <= size || memcmp(head.bytes, "sep=", size - 1) != 0 || !is_line_end(head.bytes[size]))
         return 0;
     char named = head.bytes[size - 1];
-    if (!memchr(CSV_SEPARATORS, named, strlen(CSV_SEPARATORS))) return 0;
+    if (!named || !strchr(CSV_SEPARATORS, named)) return 0;
     if (!dialect->separator) dialect->separator = named;
     return past_line_end(head, size);
 }

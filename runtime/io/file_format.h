@@ -94,7 +94,7 @@ extern const FileFormat lines_format, whole_text_format, binary_format, csv_form
 Boundary text_find_line(Probe probe, size_t *start);
 
 bool file_format_split(const InputFormat *format, const SplitRequest *request, Splits *splits, Error *error);
-Stream *file_format_open(const InputFormat *format, Value options, Value split, Task *task, Error *error);
+Stream *file_format_open(const InputFormat *input, Value options, Value split, Task *task, Error *error);
 
 /* These two keep texts in `arena`. */
 bool source_options_read(const FileFormat *format, Value options, SourceOptions *read, Arena *arena,

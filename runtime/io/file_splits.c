@@ -1,5 +1,6 @@
 /* Cuts files into splits of about the same work, for any FileFormat. Small files share a split. */
 #include <assert.h>
+#include <math.h>
 
 #include "io/file_format.h"
 #include "io/pipe_copy.h"
@@ -31,6 +32,7 @@ typedef struct Planner {
 } Planner;
 
 static uint64_t divide_up(uint64_t a, uint64_t b) {
+    assert(b > 0);
     return a / b + (a % b != 0);
 }
 
@@ -126,6 +128,7 @@ static bool place_ranges(Planner *planner, const SourceFile *file, Error *error)
 /* 0 if the file is better left whole: the other workers have files of their own. */
 static uint64_t choose_piece_size(const Planner *planner, const SourceFile *file, uint64_t size) {
     const SplitRequest *request = planner->request;
+    assert(request->settings->workers > 0);
     uint64_t largest =
         size_min(LARGEST_PIECE, size_max(SMALLEST_SPLIT, settings_task_memory(request->settings) / 4));
     uint64_t workers = request->settings->workers, piece = 0;
@@ -133,7 +136,7 @@ static uint64_t choose_piece_size(const Planner *planner, const SourceFile *file
         piece = planner->split_size;
     } else if (request->min_partitions > planner->file_count) {
         double share = (double)work_of(planner, file) / (double)planner->total;
-        piece = divide_up(size, (uint64_t)(share * (double)planner->count) + (share < 1));
+        piece = divide_up(size, size_max(1, (uint64_t)ceil(share * (double)planner->count)));
     } else if (work_of(planner, file) > planner->total / workers / 4 * 5) {
         piece = size_max(SMALLEST_SPLIT, size / (4 * workers));
     }
@@ -195,6 +198,7 @@ static bool place_file(Planner *planner, const SourceFile *file, Error *error) {
 
 static uint64_t choose_count(const SplitRequest *request, uint64_t total) {
     uint64_t workers = request->settings->workers;
+    assert(workers > 0);
     uint64_t count = size_max(SPLITS_PER_WORKER * workers, request->settings->parallelism);
     count = size_min(count, size_max(1, total / SMALLEST_SPLIT));
     count = size_max(count, divide_up(total, LARGEST_SPLIT));

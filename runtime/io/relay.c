@@ -121,6 +121,7 @@ static size_t worker_count(const Runner *runner) {
 }
 
 static bool claim_leg(Runner *runner, Slice key, Error *error) {
+    assert(key.bytes);
     InputCache *cache = runner->cache;
     Leg *leg;
     pthread_mutex_lock(&cache->lock);
@@ -166,7 +167,7 @@ static bool fetch_from_leg(void *data, uint64_t from, uint64_t to, Slice *bytes,
 static bool open_leg(Runner *runner, uint64_t first_record, Error *error) {
     const FileReader *reader = runner->reader;
     Leg *leg = runner->leg;
-    Slice header;
+    Slice header = {0};
     if (!source_open(&leg->source, &reader->segment.file, reader->source_options, error)) return false;
     leg->window = (Window){.offset = leg->source.offset, .ends_file = true};
     if (!fetch_from_leg(runner, leg->window.offset, first_record + 1, &header, error)) return false;

@@ -91,7 +91,8 @@ end)
 
 t.test("a cut inside a long quoted cell that looks like rows", function()
   local cell = ("1,2\n"):rep(50000)
-  t.equal(rows(('a,b\nx,"%s"\ny,z\n'):format(cell), { splitSize = 30000 }), { { a = "x", b = cell }, { a = "y", b = "z" } })
+  t.equal(rows(('a,b\nx,"%s"\ny,z\n'):format(cell), { splitSize = 30000 }),
+    { { a = "x", b = cell }, { a = "y", b = "z" } })
 end)
 
 t.test("numbers", function()
@@ -108,7 +109,8 @@ t.test("numbers", function()
 end)
 
 t.test("an ambiguous number names the option that settles it", function()
-  t.raises(function() column("number", { "1", "1,234" }, { onError = "skip" }) end, "t.csv:3", '"x"', "1,234", "decimal")
+  t.raises(function() column("number", { "1", "1,234" }, { onError = "skip" }) end,
+    "t.csv:3", '"x"', "1,234", "decimal")
   t.raises(function() column("number", { "1.234" }, { separator = ";" }) end, "decimal")
   t.raises(function() column("number", { "1.5", "1,5", "1.234" }) end, "t.csv:4", "decimal")
   t.raises(function() rows('a,b\n"1,5",1.200\n', { types = { "number", "number" } }) end, '"b"', "decimal")

@@ -68,7 +68,8 @@ local function randomFloat()
 end
 
 local function saveOptions()
-  return { single = pick({ true, false }), compression = pick({ "none", "none", "gzip", "zstd", "lz4", "bzip2", "xz" }) }
+  local compression = pick({ "none", "none", "gzip", "zstd", "lz4", "bzip2", "xz" })
+  return { single = pick({ true, false }), compression = compression }
 end
 
 property("CSV rows", function()
@@ -88,7 +89,8 @@ end)
 
 property("CSV that is long enough for a task to start in doubt", function()
   local pieces = pick({ AWKWARD, { ",", "\n" }, { '"', "\n" }, { ("a,b\n"):rep(1500), "" } })
-  local rows = listOf(#pieces[1] > 1 and 10 or 2000, function() return { x = textOf(pieces, 3), y = textOf(pieces, 3) } end)
+  local count = #pieces[1] > 1 and 10 or 2000
+  local rows = listOf(count, function() return { x = textOf(pieces, 3), y = textOf(pieces, 3) } end)
   local out = t.path("out")
   sc:parallelize(rows):saveAsCsvFile(out, { single = true })
   t.equal(sc:csvFile(out, { splitSize = random(500, 5000) }):collect(), rows)

@@ -10,7 +10,8 @@ job, data, number = sys.argv[1:4]
 
 def orders(count: float) -> str:
     return f"""
-        SELECT i id, DATE '2025-01-01' + (hash(i, 1) % 365)::INT AS day, 'customer' || hash(i * 7 + 2) % 500000 customer,
+        SELECT i id, DATE '2025-01-01' + (hash(i, 1) % 365)::INT AS day,
+               'customer' || hash(i * 7 + 2) % 500000 customer,
                'city' || hash(i * 7 + 3) % 400 city, 1 + hash(i * 7 + 4) % 20 quantity,
                (hash(i * 7 + 5) % 100000) / 100 price,
                ['', 'gift', 'call first, then leave', 'says "urgent"'][1 + (hash(i * 7 + 6) % 4)::INT] note
