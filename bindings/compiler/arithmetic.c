@@ -238,8 +238,7 @@ static bool is_short_literal(Operand string) {
            string.type.constant->value.size <= SHORT_TEXT;
 }
 
-/* Of a string that is as long as the literal. */
-static Ref matches_literal(Ir *ir, Ref bytes, Slice literal) {
+Ref matches_literal(Ir *ir, Ref bytes, Slice literal) {
     Ref differences = ir_int(ir, 0);
     for (size_t at = 0; at < literal.size; at += 8) {
         uint64_t mask = literal.size - at >= 8 ? UINT64_MAX : ((uint64_t)1 << (literal.size - at) * 8) - 1;

@@ -42,60 +42,45 @@ Ref input_address(Translator *t, Ref position) {
     return operands_spill(t, OPERANDS(t, operand_integer(t, integer)));
 }
 
-/* Decodes as a table of its shape, through the C decoder. */
-static Ref decode_table(Translator *t, Shape *shape, Ref slot, Ref head, Ref bytes) {
-    Ir *ir = t->ir;
-    Ref frame = t->unit.frame, layout = layout_parameter(t, shape);
-    if (slot) {
-        guard(t, IR_CALL_C(ir, IR_BOOL, EFFECT_ANY, table_decode_into, frame, slot, layout, head, bytes));
-        return slot;
-    }
-    Ref table = IR_CALL_C(ir, IR_POINTER, EFFECT_ANY, table_decode, frame, layout, head, bytes);
-    guard(t, ir_with(ir, IR_NE, table, 0));
-    return table;
-}
-
 Operand record_load(Translator *t, Type type, Ref pointer) {
     Ir *ir = t->ir;
     Type plain = type_narrow(type, MAY_SCALAR | MAY_STRING);
     plain.constant = NULL;
-    Ref head = ir_load(ir, IR_INT, pointer, 0);
-    Operand any = {.type = type_of(MAY_SCALAR | MAY_STRING | MAY_ENCODED),
-                   .kind = ir_with(ir, IR_AND, head, UINT32_MAX)};
+    Ref kind = ir_load_as(ir, IR_INT, ACCESS_U32, pointer, offsetof(Value, kind));
     Merge merge = {0};
     if (type.kinds & MAY_TABLE) {
-        Shape *shape = type_shape(t, type);
-        shape_mark(t, shape, SHAPE_DECODED);
-        Label is_plain = ir_if(ir, operand_is(t, any, MAY_ENCODED), plain.kinds ? HINT_NONE : HINT_LIKELY);
+        Label is_plain = ir_if(ir, is_encoded_table(t, kind), plain.kinds ? HINT_NONE : HINT_LIKELY);
+        Ref size = ir_load_as(ir, IR_INT, ACCESS_U32, pointer, offsetof(Value, size));
         Ref bytes = ir_load(ir, IR_POINTER, pointer, offsetof(Value, bytes));
-        merge_add_one(t, &merge,
-                      table_operand(t, shape, decode_table(t, shape, table_slot(t, shape), head, bytes)));
+        merge_add_one(t, &merge, decode_table(t, type_shape(t, type), kind, size, bytes));
         ir_resume(ir, is_plain);
     }
-    guard(t, operand_is(t, any, plain.kinds));
+    guard(t, operand_is(t, (Operand){.type = type_of(MAY_ANY | MAY_ENCODED), .kind = kind}, plain.kinds));
     merge_add_one(t, &merge, operand_load(t, plain, pointer, 0));
     return merge_finish_one(t, &merge);
 }
 
-void record_store(Translator *t, Ref pointer, Operand operand) {
+static void store(Translator *t, Ref pointer, Operand operand, bool is_passed) {
     Ir *ir = t->ir;
     operand = operand_expect(t, operand, MAY_RECORD);
     Merge done = {0};
     Label is_plain = ir_if(ir, operand_is(t, operand, MAY_TABLE), HINT_NONE);
-    if (!ir_is_dead(ir)) {
-        Operand table = operand_narrow(t, operand, MAY_TABLE);
-        type_mark(t, table.type, SHAPE_ENCODED);
-        Ref encoded = IR_CALL_C(ir, IR_PAIR, EFFECT_ANY, table_encode, frame_texts(t), table.bits);
-        Ref head = ir_word(ir, encoded, 0);
-        guard(t, ir_with(ir, IR_NE, head, VALUE_DECLINED));
-        ir_store(ir, pointer, 0, head);
-        ir_store(ir, pointer, offsetof(Value, bytes), ir_word(ir, encoded, 1));
-        merge_add(t, &done, (Operands){0});
-    }
+    Operand table = operand_narrow(t, operand, MAY_TABLE);
+    if (is_passed) guard(t, IR_CALL_C(ir, IR_BOOL, EFFECT_ANY, table_pass, table.bits, ir_int(ir, 0)));
+    encode_table(t, pointer, table);
+    merge_add(t, &done, (Operands){0});
     ir_resume(ir, is_plain);
     operand_store(t, pointer, 0, operand_narrow(t, operand, ~(Kinds)MAY_TABLE));
     merge_add(t, &done, (Operands){0});
     merge_finish(t, &done);
+}
+
+void record_store(Translator *t, Ref pointer, Operand operand) {
+    store(t, pointer, operand, false);
+}
+
+void record_emit(Translator *t, Ref pointer, Operand operand) {
+    store(t, pointer, operand, t->request->output == OUTPUT_PASSED);
 }
 
 Operands call_step(Translator *t, StepSlot slot, Operands arguments) {
@@ -181,7 +166,7 @@ static bool calls_anything(const Ir *ir) {
 Label records_repeat(Translator *t, Loop *loop, Ref next, Ref has_room) {
     Ir *ir = t->ir;
     t->program->can_finish = !ir_is_dead(ir);
-    t->changed |= t->program->logs_writes && t->guards != t->guards_in_all;
+    t->changed |= t->may_log && t->guards != t->guards_in_all;
     t->guards_in_all = t->guards;
     Ref goes_on = ir_binary(
         ir, IR_AND, ir_binary(ir, IR_NE, next, frame_field(t, IR_INT, offsetof(Frame, end))), has_room);

@@ -9,11 +9,11 @@ static void *copy(Collector *collector, const void *bytes, size_t size, size_t r
 /* A table that has moved has no layout, and its new address in `items`. */
 static Table *move_table(Collector *collector, Table *table) {
     if (!table->layout) return (Table *)(void *)table->items;
-    if (table->source) return table;
+    if (table->is_pinned) return table;
     Table *moved = copy(collector, table, table->layout->size, table->layout->size);
     if (!moved) return NULL;
-    moved->source = (uintptr_t)collector->unscanned;
-    collector->unscanned = moved;
+    buffer_append(&collector->unscanned, &moved, sizeof(Table *));
+    collector->failed = collector->unscanned.failed;
     table->layout = NULL;
     table->items = (Value *)(void *)moved;
     return moved;
@@ -31,7 +31,7 @@ static Hash *move_hash(Collector *collector, const Hash *old) {
     Hash *hash = collector->failed ? NULL : hash_new(&collector->arena, old->capacity);
     collector->failed = !hash;
     for (uint32_t i = 0; i < old->count && !collector->failed; i++) {
-        Entry entry = old->entries[i];
+        Entry entry = {old->entries[i].key, old->entries[i].value};
         collector_keep(collector, &entry.key);
         collector_keep(collector, &entry.value);
         if (!collector->failed) hash_add(hash, entry);
@@ -52,12 +52,13 @@ void collector_keep_contents(Collector *collector, Table *table) {
 }
 
 bool collector_finish(Collector *collector, Arena *old) {
-    while (collector->unscanned && !collector->failed) {
-        Table *table = collector->unscanned;
-        collector->unscanned = (Table *)(uintptr_t)table->source;
-        table->source = 0;
+    while (collector->unscanned.size && !collector->failed) {
+        collector->unscanned.size -= sizeof(Table *);
+        Table *table;
+        memcpy(&table, collector->unscanned.bytes + collector->unscanned.size, sizeof(Table *));
         collector_keep_contents(collector, table);
     }
+    buffer_destroy(&collector->unscanned);
     arena_destroy(old);
     *old = collector->arena;
     return !collector->failed;

@@ -5,7 +5,7 @@
 
 typedef struct Collector {
     Arena arena;
-    Table *unscanned; /* linked through `source` */
+    Buffer unscanned; /* pointers to copies whose contents have yet to move */
     bool failed;
 } Collector;
 

@@ -48,7 +48,7 @@ static void write_back(FastChain *chain) {
 
 static bool run_chain(FastChain *chain, const Batch *in, size_t *position, BatchBuilder *out) {
     Frame *frame = &chain->frame;
-    bool only_counts = chain->tier.request.only_counts;
+    bool only_counts = chain->tier.request.output == OUTPUT_COUNTED;
     size_t count = size_min(in->count - *position, only_counts ? RUN_LIMIT : BATCH_RECORDS);
     Error error;
     if (!only_counts && !batch_builder_reserve(out, count, &error)) return true;
@@ -78,15 +78,15 @@ static void drop_garbage(FastChain *chain, BatchBuilder *out) {
 }
 
 size_t fast_chain_run(FastChain *chain, const Batch *in, size_t *position, BatchBuilder *out,
-                      bool only_counts) {
+                      FastOutput output) {
     if (!chain) return in->count - *position;
     Tier *tier = &chain->tier;
     if (!chain->out) {
         chain->out = out;
-        tier->request.only_counts = only_counts;
+        tier->request.output = output;
         tier->request.is_progression = !in->values;
     }
-    if (only_counts != tier->request.only_counts || !in->values != tier->request.is_progression) {
+    if (output != tier->request.output || !in->values != tier->request.is_progression) {
         write_back(chain);
         return tier_hand_over(tier, in, *position, in->count);
     }
@@ -167,8 +167,9 @@ size_t fast_combiner_run(FastCombiner *combiner, bool merging, Value *const *sta
 
 bool fast_combiner_is_active(const FastCombiner *combiner, bool merging) {
     const Tier *tier = combiner ? &combiner->tiers[merging] : NULL;
-    return tier && !tier->has_given_up && !tier->owed && tier->backoff < 8 && tier->code && tier->code->run &&
-           tier->records > tier->handed;
+    if (!tier || tier->has_given_up || !tier->code || !tier->code->run) return false;
+    /* A state that is handed over after each of many declines would be copied back and forth. */
+    return !tier->is_penalty || tier->backoff == 0;
 }
 
 bool fast_combiner_adopt(FastCombiner *combiner, Value value, Value *state) {

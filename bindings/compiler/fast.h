@@ -14,6 +14,13 @@ typedef struct Jit Jit;
 Jit *jit_new(JitMode mode, Error *error);
 void jit_delete(Jit *jit);
 
+/* What becomes of the records that compiled code gives. */
+typedef enum FastOutput {
+    OUTPUT_STORED,
+    OUTPUT_PASSED,  /* to another function, which could tell a copy of a table from the table */
+    OUTPUT_COUNTED, /* nothing reads them */
+} FastOutput;
+
 /* Per-record steps. Opening is cheap, and gives NULL if there is no fast path; the other calls accept that.
  */
 typedef struct FastChain FastChain;
@@ -23,10 +30,10 @@ size_t fast_chain_reach(Jit *jit, lua_State *L, LiveStep *steps, size_t count);
 FastChain *fast_chain_open(Jit *jit, lua_State *L, LiveStep *steps, size_t count, Task *task);
 /* Runs records from `*position` on, moving it past those done, until the batch ends, `out` is full or it
  * declines. Returns how many records the interpreter is to run before asking again. `in` may be a
- * progression. What it adds to `out` may view `in`. With `only_counts` it may add to out->count alone, past
+ * progression. What it adds to `out` may view `in`. With OUTPUT_COUNTED it may add to out->count alone, past
  * the capacity, so the caller moves that count elsewhere after each call. */
 size_t fast_chain_run(FastChain *chain, const Batch *in, size_t *position, BatchBuilder *out,
-                      bool only_counts);
+                      FastOutput output);
 void fast_chain_close(FastChain *chain);
 
 /* The kinds of combiner state beyond scalars. */
@@ -64,11 +71,11 @@ typedef struct PartitionFeed {
 } PartitionFeed;
 
 /* NULL unless all of the function compiles, and it reads its input. */
-FastPartition *fast_partition_open(Jit *jit, lua_State *L, LiveStep *step, Value argument, bool only_counts,
+FastPartition *fast_partition_open(Jit *jit, lua_State *L, LiveStep *step, Value argument, FastOutput output,
                                    const PartitionFeed *feed, Task *task);
 /* Given the first batch, whether it takes the partition on. */
 bool fast_partition_start(FastPartition *partition);
-/* Fills an empty builder with the next records, or with `only_counts` just its count. */
+/* Fills an empty builder with the next records, or with OUTPUT_COUNTED just its count. */
 bool fast_partition_run(FastPartition *partition, BatchBuilder *out, bool *has_ended, Error *error);
 /* How many records it had read when it gave that one of the latest batch. */
 uint64_t fast_partition_origin(const FastPartition *partition, size_t index);

@@ -1,5 +1,6 @@
 /* The fast path of a partition step. It has no way in or out midway, so it decides before the function
  * starts. */
+#include <lauxlib.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -17,15 +18,16 @@ struct FastPartition {
     bool is_running;
 };
 
-FastPartition *fast_partition_open(Jit *jit, lua_State *L, LiveStep *step, Value argument, bool only_counts,
+FastPartition *fast_partition_open(Jit *jit, lua_State *L, LiveStep *step, Value argument, FastOutput output,
                                    const PartitionFeed *feed, Task *task) {
     if (jit->mode == JIT_OFF || task->restarted) return NULL;
-    Request request = {JOB_PARTITION, step, 1, .argument = argument, .only_counts = only_counts};
+    Request request = {JOB_PARTITION, step, 1, .argument = argument, .output = output};
     Verdict verdict = tier_try(jit, L, request);
     FastPartition *self = verdict.is_whole && verdict.reads_input ? calloc(1, sizeof *self) : NULL;
     if (!self) return NULL;
     self->partition.feed = *feed;
     self->partition.L = L;
+    self->partition.passed = LUA_NOREF;
     self->opened = clock_seconds();
     tier_create(&self->tier, jit, L, task, request);
     return self;
@@ -91,5 +93,6 @@ void fast_partition_close(FastPartition *self) {
     tier_destroy(&self->tier);
     frame_destroy(&self->partition.frame);
     arena_destroy(&self->partition.references);
+    luaL_unref(self->partition.L, LUA_REGISTRYINDEX, self->partition.passed);
     free(self);
 }

@@ -256,10 +256,10 @@ static bool leads_into(const FlowBlock *block, const FlowBlock *head, bool count
 
 /* Outer loops come first, so inner ones take over their own blocks. */
 static void find_loop(Flow *flow, FlowBlock *head) {
-    bool is_loop = false;
-    for (int rank = head->rank; rank < flow->block_count && !is_loop; rank++)
-        is_loop = flow->order[rank]->successors[0] == head || flow->order[rank]->successors[1] == head;
-    if (!is_loop) return;
+    for (int rank = head->rank; rank < flow->block_count; rank++)
+        head->back_edges +=
+            flow->order[rank]->successors[0] == head || flow->order[rank]->successors[1] == head;
+    if (!head->back_edges) return;
     head->outer_loop = head->loop;
     add_to_loop(flow, head, head);
     for (bool grew = true; grew;) {

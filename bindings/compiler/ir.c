@@ -18,7 +18,7 @@ void ir_reset(Ir *ir) {
     buffer_clear(&ir->owners);
     buffer_clear(&ir->texts);
     ir->function_count = ir->function = ir->block = 0;
-    ir->wants_vectors = false;
+    ir->wants_vectors = ir->wants_unrolling = false;
     ir_constant(ir, IR_VOID, 0);
     ir_label(ir);
 }
@@ -40,7 +40,9 @@ bool ir_equal(const Ir *a, const Ir *b) {
 }
 
 bool ir_copy(Ir *to, const Ir *from) {
-    *to = (Ir){.function_count = from->function_count, .wants_vectors = from->wants_vectors};
+    *to = (Ir){.function_count = from->function_count,
+               .wants_unrolling = from->wants_unrolling,
+               .wants_vectors = from->wants_vectors};
     buffer_append(&to->instructions, from->instructions.bytes, from->instructions.size);
     buffer_append(&to->owners, from->owners.bytes, from->owners.size);
     buffer_append(&to->texts, from->texts.bytes, from->texts.size);
@@ -98,6 +100,26 @@ static Ref simplify(Ir *ir, IrOp op, Ref a, int64_t constant) {
     return type == IR_INT && zero_is_neutral && constant == 0 ? a : 0;
 }
 
+void ir_bound(Ir *ir, Ref phi, int32_t least, int32_t most) {
+    IrInstruction *instruction = (IrInstruction *)(void *)ir->instructions.bytes + phi;
+    if (instruction->op != IR_PHI) return;
+    instruction->mode = true;
+    instruction->a = (Ref)least;
+    instruction->b = (Ref)most;
+}
+
+static bool is_certainly_below(const Ir *ir, Ref a, int64_t limit) {
+    const IrInstruction *source = ir_at(ir, a);
+    int64_t shift = 0, term;
+    while ((source->op == IR_ADD || source->op == IR_SUB) && ir_is_constant(ir, source->b, &term) &&
+           term == (int16_t)term) {
+        shift += source->op == IR_ADD ? term : -term;
+        source = ir_at(ir, source->a);
+    }
+    return source->op == IR_PHI && source->mode && (int32_t)source->a + shift >= 0 &&
+           (int32_t)source->b + shift < limit;
+}
+
 Ref ir_binary(Ir *ir, IrOp op, Ref a, Ref b) {
     assert(ir_is_dead(ir) || ir_failed(ir) || ir_type(ir, a) == ir_type(ir, b));
     IrType type = op >= IR_EQ ? IR_BOOL : ir_type(ir, a);
@@ -105,6 +127,7 @@ Ref ir_binary(Ir *ir, IrOp op, Ref a, Ref b) {
     bool knows_a = ir_is_constant(ir, a, &x), knows_b = ir_is_constant(ir, b, &y);
     if (knows_a && knows_b && ir_type(ir, a) != IR_FLOAT && fold(op, x, y, &folded))
         return ir_constant(ir, type, folded);
+    if (op == IR_BELOW && knows_b && is_certainly_below(ir, a, y)) return ir_bool(ir, true);
     Ref simple = knows_b ? simplify(ir, op, a, y) : 0;
     if (!simple && knows_a && (op == IR_AND || op == IR_OR)) simple = simplify(ir, op, b, x);
     return simple ? simple : emit(ir, op, type, 0, a, b, 0);

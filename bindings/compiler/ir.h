@@ -94,7 +94,8 @@ typedef struct Ir {
     uint32_t function_count;
     uint32_t function; /* of the current block */
     Label block;
-    bool wants_vectors; /* the entry point is a loop that is worth vectorising */
+    bool wants_unrolling; /* it has loops of a small and known length */
+    bool wants_vectors;   /* the entry point is a loop that is worth vectorising */
 } Ir;
 
 void ir_reset(Ir *ir);
@@ -170,3 +171,5 @@ void ir_return(Ir *ir, Ref value);
 /* Comes first in its block. Each block that jumps there says what it brings with ir_incoming. */
 Ref ir_phi(Ir *ir, IrType type);
 void ir_incoming(Ir *ir, Ref phi, Ref value);
+/* Promises that an integer phi stays within these bounds, so that comparisons with them fold. */
+void ir_bound(Ir *ir, Ref phi, int32_t least, int32_t most);

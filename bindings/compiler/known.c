@@ -94,7 +94,7 @@ static void read_top(Translator *t, Reading *reading) {
 static Operand operand_of_reading(Translator *t, const Reading *reading) {
     uint64_t bits = (uint64_t)reading->value.integer;
     if (reading->known) return known_operand(t, reading->known);
-    if (reading->value.kind == VALUE_INTEGER && !t->request->fixes_integers)
+    if (reading->value.kind == VALUE_INTEGER && !t->request->is_specific)
         return operand_integer(t, parameter(t, IR_INT, bits));
     if (reading->value.kind == VALUE_FLOAT) return operand_float(t, parameter(t, IR_FLOAT, bits));
     return operand_literal(t, reading->value);
@@ -202,6 +202,7 @@ void known_describe(Translator *t, Known *table) {
         if (key.kind > VALUE_STRING) admit_lua_value(t, &shape->key, -2);
     }
     lua_settop(L, top - 1);
+    shape_admit_length(t, shape, shape_is(shape, SHAPE_SPARSE) ? LENGTH_VARIES : run);
     shape_end_instance(t, shape);
 }
 
@@ -240,7 +241,7 @@ void known_make_copies(Translator *t) {
     for (Known *table = t->program->copied; table; table = table->next) {
         table->copy = table_new(&t->program->captures, shape_layout(t, table->shape));
         if (!table->copy) translator_out_of_memory(t);
-        table->copy->source = (uint64_t)table->anchor;
+        table->copy->is_pinned = true;
     }
     for (Known *table = t->program->copied; table; table = table->next) fill_copy(t, table);
 }

@@ -11,6 +11,10 @@ bool shape_keeps_origin(Shape *shape) {
     return shape_is(shape, SHAPE_ENCODED) && !is_complete(shape_find(shape));
 }
 
+bool shape_uses_contents(Shape *shape) {
+    return is_complete(shape_find(shape)) || shape_is(shape, SHAPE_USES_CONTENTS);
+}
+
 size_t shape_size(Shape *shape) {
     return sizeof(Table) +
            (size_t)(shape_find(shape)->slot_count + shape_keeps_origin(shape)) * sizeof(Value);
@@ -109,20 +113,22 @@ static void lay_out_fields(Translator *t, const Shape *shape, Layout *layout) {
 
 static void lay_out(Translator *t, Shape *shape) {
     Layout *layout = shape_layout(t, shape);
-    *layout = (Layout){.size = (uint32_t)shape_size(shape),
-                       .field_count = (uint32_t)shape->slot_count,
-                       .is_array = shape_is(shape, SHAPE_ARRAY),
-                       .is_sparse = shape_is(shape, SHAPE_SPARSE),
-                       .is_dictionary = shape_is(shape, SHAPE_DICTIONARY),
-                       .is_complete = is_complete(shape),
-                       .uses_contents = is_complete(shape) || shape_is(shape, SHAPE_USES_CONTENTS),
-                       .keeps_origin = shape_keeps_origin(shape),
-                       .is_lasting = shape_is(shape, SHAPE_LASTING),
-                       .item = expected_of(t, shape->item),
-                       .key_kinds = expected_of(t, shape->key).kinds,
-                       .may_nest = !shape_is(shape, SHAPE_DECODED) || reaches(shape, shape),
-                       .program = t->program,
-                       .seen_size = SIZE_MAX};
+    *layout =
+        (Layout){.size = (uint32_t)shape_size(shape),
+                 .field_count = (uint32_t)shape->slot_count,
+                 .is_array = shape_is(shape, SHAPE_ARRAY),
+                 .is_sparse = shape_is(shape, SHAPE_SPARSE),
+                 .is_dictionary = shape_is(shape, SHAPE_DICTIONARY),
+                 .is_complete = is_complete(shape),
+                 .uses_contents = shape_uses_contents(shape),
+                 .length = shape_is(shape, SHAPE_ARRAY) && shape->length > 0 ? (uint32_t)shape->length : 0,
+                 .keeps_origin = shape_keeps_origin(shape),
+                 .is_lasting = shape_is(shape, SHAPE_LASTING),
+                 .item = expected_of(t, shape->item),
+                 .key_kinds = expected_of(t, shape->key).kinds,
+                 .may_nest = !shape_is(shape, SHAPE_DECODED) || reaches(shape, shape),
+                 .program = t->program,
+                 .seen_size = SIZE_MAX};
     if (shape->metatable) {
         layout->class_name = known_class_name(t, shape->metatable);
         layout->metatable = shape->metatable->anchor;

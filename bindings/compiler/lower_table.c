@@ -20,6 +20,11 @@ static void rearrange(Translator *t, Operand list) {
     if (!ir_is_dead(t->ir) && !list.born) shape_mark(t, type_shape(t, list.type), SHAPE_WRITTEN);
 }
 
+static void resize(Translator *t, Operand list) {
+    rearrange(t, list);
+    if (!ir_is_dead(t->ir)) shape_admit_length(t, type_shape(t, list.type), LENGTH_VARIES);
+}
+
 static Operands lower_insert(Translator *t, Operands arguments) {
     Ir *ir = t->ir;
     Operand list = list_at(t, arguments, 0);
@@ -28,6 +33,7 @@ static Operands lower_insert(Translator *t, Operands arguments) {
         return (Operands){0};
     }
     if (arguments.count != 3) decline(t);
+    resize(t, list);
     Ref position = to_integer(t, operands_at(t, arguments, 1));
     guard(t, is_position(ir, position, ir_with(ir, IR_ADD, raw_length(t, list), 1)));
     Operand value = prepare_item(t, list, operand_expect(t, operands_at(t, arguments, 2), ~(Kinds)MAY_NIL));
@@ -40,7 +46,7 @@ static Operands lower_remove(Translator *t, Operands arguments) {
     Ir *ir = t->ir;
     Operand list = list_at(t, arguments, 0);
     Ref count = raw_length(t, list), position = to_optional_integer(t, operands_at(t, arguments, 1), count);
-    rearrange(t, list);
+    resize(t, list);
     Merge merge = {0};
     Label is_outside = ir_if(ir, is_position(ir, position, count), HINT_LIKELY);
     Ref removed = IR_CALL_C(ir, IR_PAIR, EFFECT_ANY, table_remove_at, t->unit.frame, list.bits, position);
@@ -132,6 +138,7 @@ static Operands lower_move(Translator *t, Operands arguments) {
     Ir *ir = t->ir;
     Operand from = list_at(t, arguments, 0);
     Operand into = operand_must(operands_at(t, arguments, 4), MAY_NIL) ? from : list_at(t, arguments, 4);
+    resize(t, into);
     Ref bounds[3];
     for (int i = 0; i < 3; i++) bounds[i] = expect_modest(t, to_integer(t, operands_at(t, arguments, i + 1)));
     Ref first = bounds[0], last = bounds[1], shift = ir_binary(ir, IR_SUB, bounds[2], first);

@@ -7,6 +7,7 @@
 #include "record/order.h"
 
 #define FIRST_CAPACITY 4
+#define FIRST_ITEMS 8
 #define UNINDEXED_CAPACITY 8
 #define CAPACITY_LIMIT ((size_t)1 << 30)
 
@@ -77,30 +78,49 @@ static Value normal_key(Value key) {
     return key;
 }
 
-static bool same_key(Value a, Value b) {
-    if (a.kind != b.kind || a.size != b.size) return false;
-    return a.kind == VALUE_STRING ? memcmp(a.bytes, b.bytes, a.size) == 0 : a.integer == b.integer;
+/* The first bytes of a text that has READ_AHEAD, up to eight. */
+static inline uint64_t leading_word(const char *bytes, size_t size) {
+    return size >= 8 ? load_u64(bytes) : load_u64(bytes) & (((uint64_t)1 << size * 8) - 1);
 }
 
-static uint64_t key_hash(Value key) {
-    return key.kind == VALUE_STRING ? value_hash(key) : bits_mix((uint64_t)key.integer + key.size);
+/* An entry is known by this and its key's size, but for a string of over eight bytes. */
+static inline uint64_t key_word(Value key) {
+    return key.kind == VALUE_STRING ? leading_word(key.bytes, key.size) : (uint64_t)key.integer;
 }
 
-/* The place in the index that has the key, or would. */
-static uint32_t *hash_place(const Hash *hash, Value key) {
-    size_t mask = 2 * (size_t)hash->capacity - 1, at = key_hash(key) & mask;
-    while (hash->index[at] && !same_key(hash->entries[hash->index[at] - 1].key, key)) at = (at + 1) & mask;
+static inline bool has_key(const HashEntry *entry, Value key, uint64_t word) {
+    if (entry->word != word || entry->key.size != key.size || entry->key.kind != key.kind) return false;
+    if (key.kind != VALUE_STRING || key.size <= 8) return true;
+    if (key.size > 16) return memcmp(entry->key.bytes, key.bytes, key.size) == 0;
+    return load_u64(entry->key.bytes + key.size - 8) == load_u64(key.bytes + key.size - 8);
+}
+
+static inline uint32_t key_hash(Value key, uint64_t word) {
+    if (key.kind == VALUE_STRING && key.size > 16) return (uint32_t)value_hash(key);
+    if (key.kind == VALUE_STRING && key.size > 8) word = bits_mix(word) + load_u64(key.bytes + key.size - 8);
+    return (uint32_t)bits_mix(word + key.size);
+}
+
+/* The place in the index that has the key, or would. Below the mask it holds a position, and above it the
+ * rest of the key's hash, so that other keys' entries are seldom read. */
+static inline uint32_t *hash_place(const Hash *hash, Value key, uint32_t *tag) {
+    uint64_t word = key_word(key);
+    uint32_t mask = 2 * hash->capacity - 1, code = key_hash(key, word), at = code & mask;
+    *tag = code & ~mask;
+    for (uint32_t held; (held = hash->index[at]); at = (at + 1) & mask)
+        if ((held & ~mask) == *tag && has_key(&hash->entries[(held & mask) - 1], key, word)) break;
     return &hash->index[at];
 }
 
-static Entry *hash_find(Hash *hash, Value key) {
+static HashEntry *hash_find(Hash *hash, Value key) {
     if (!hash) return NULL;
     if (hash->index) {
-        uint32_t position = *hash_place(hash, key);
-        return position ? &hash->entries[position - 1] : NULL;
+        uint32_t tag, held = *hash_place(hash, key, &tag);
+        return held ? &hash->entries[held - tag - 1] : NULL;
     }
+    uint64_t word = key_word(key);
     for (uint32_t i = 0; i < hash->count; i++)
-        if (same_key(hash->entries[i].key, key)) return &hash->entries[i];
+        if (has_key(&hash->entries[i], key, word)) return &hash->entries[i];
     return NULL;
 }
 
@@ -108,7 +128,7 @@ Hash *hash_new(Arena *arena, size_t count) {
     size_t capacity = FIRST_CAPACITY;
     while (capacity < count) capacity *= 2;
     size_t index_size = capacity > UNINDEXED_CAPACITY ? 2 * capacity * sizeof(uint32_t) : 0;
-    size_t size = sizeof(Hash) + capacity * sizeof(Entry) + index_size;
+    size_t size = sizeof(Hash) + capacity * sizeof(HashEntry) + index_size;
     Hash *hash = capacity <= CAPACITY_LIMIT ? arena_alloc(arena, size) : NULL;
     if (!hash) return NULL;
     *hash = (Hash){.capacity = (uint32_t)capacity};
@@ -118,8 +138,10 @@ Hash *hash_new(Arena *arena, size_t count) {
 
 void hash_add(Hash *hash, Entry entry) {
     assert(hash->count < hash->capacity);
-    hash->entries[hash->count++] = entry;
-    if (hash->index) *hash_place(hash, entry.key) = hash->count;
+    hash->entries[hash->count++] = (HashEntry){entry.key, entry.value, key_word(entry.key)};
+    if (!hash->index) return;
+    uint32_t tag, *place = hash_place(hash, entry.key, &tag);
+    *place = tag | hash->count;
 }
 
 static bool hash_grow(Frame *frame, Table *table) {
@@ -131,7 +153,8 @@ static bool hash_grow(Frame *frame, Table *table) {
     Hash *hash = hash_new(lasting ? &frame->lasting : &frame->scratch, live + live / 2 + 1);
     if (!hash) return false;
     for (size_t i = 0; i < count; i++)
-        if (old->entries[i].value.kind != VALUE_NIL) hash_add(hash, old->entries[i]);
+        if (old->entries[i].value.kind != VALUE_NIL)
+            hash_add(hash, (Entry){old->entries[i].key, old->entries[i].value});
     table->hash = hash;
     return true;
 }
@@ -156,14 +179,15 @@ static bool hash_insert(Frame *frame, Table *table, Value key, Value value) {
         if (key.kind == VALUE_DECLINED || !remember(frame, table, hash)) return false;
         if (frame->undo && hash->index &&
             !remember(frame, table,
-                      hash->index + ((size_t)(hash_place(hash, key) - hash->index) & ~(size_t)3)))
+                      hash->index +
+                          ((size_t)(hash_place(hash, key, &(uint32_t){0}) - hash->index) & ~(size_t)3)))
             return false;
     }
     hash_add(hash, (Entry){key, value});
     return count_strays(frame, table, is_position(key));
 }
 
-static bool entry_assign(Frame *frame, Table *table, Entry *entry, Value value) {
+static bool entry_assign(Frame *frame, Table *table, HashEntry *entry, Value value) {
     int more = (value.kind != VALUE_NIL) - (entry->value.kind != VALUE_NIL);
     if (!remember(frame, table, &entry->value)) return false;
     entry->value = value;
@@ -172,7 +196,7 @@ static bool entry_assign(Frame *frame, Table *table, Entry *entry, Value value) 
 
 static bool push_item(Frame *frame, Table *table, Value value) {
     if (table->count == table->capacity &&
-        !table_reserve(frame, table, size_max(2 * (size_t)table->count, FIRST_CAPACITY)))
+        !table_reserve(frame, table, size_max(2 * (size_t)table->count, FIRST_ITEMS)))
         return false;
     if (!remember(frame, table, &table->items) || !remember(frame, table, &table->items[table->count]))
         return false;
@@ -184,7 +208,7 @@ static bool push_item(Frame *frame, Table *table, Value value) {
 static bool append_item(Frame *frame, Table *table, Value value) {
     for (;;) {
         if (!push_item(frame, table, value)) return false;
-        Entry *next = table->strays ? hash_find(table->hash, value_integer(table->count + 1)) : NULL;
+        HashEntry *next = table->strays ? hash_find(table->hash, value_integer(table->count + 1)) : NULL;
         if (!next || next->value.kind == VALUE_NIL) return true;
         value = next->value;
         if (!entry_assign(frame, table, next, value_nil())) return false;
@@ -204,11 +228,12 @@ static bool is_item(const Table *table, Value key) {
     return key.kind == VALUE_INTEGER && (uint64_t)key.integer - 1 < table->count;
 }
 
-Value table_lookup(const Table *table, Value key) {
+const Value *table_place(const Table *table, Value key) {
+    static const Value absent;
     key = normal_key(key);
-    if (is_item(table, key)) return table->items[key.integer - 1];
-    const Entry *entry = hash_find(table->hash, key);
-    return entry ? entry->value : value_nil();
+    if (is_item(table, key)) return &table->items[key.integer - 1];
+    const HashEntry *entry = hash_find(table->hash, key);
+    return entry ? &entry->value : &absent;
 }
 
 bool table_assign(Frame *frame, Table *table, Value key, Value value) {
@@ -217,7 +242,7 @@ bool table_assign(Frame *frame, Table *table, Value key, Value value) {
     if (is_item(table, key)) return item_assign(frame, table, &table->items[key.integer - 1], value);
     if (key.kind == VALUE_INTEGER && key.integer == (int64_t)table->count + 1)
         return value.kind == VALUE_NIL || append_item(frame, table, value);
-    Entry *entry = hash_find(table->hash, key);
+    HashEntry *entry = hash_find(table->hash, key);
     if (entry) return entry_assign(frame, table, entry, value);
     return value.kind == VALUE_NIL || hash_insert(frame, table, key, value);
 }
@@ -230,7 +255,8 @@ bool table_advance(const Table *table, size_t *cursor, Entry *entry) {
     }
     *cursor = size_max(*cursor, CURSOR_IN_HASH);
     while (table->hash && *cursor - CURSOR_IN_HASH < table->hash->count) {
-        *entry = table->hash->entries[(*cursor)++ - CURSOR_IN_HASH];
+        const HashEntry *next = &table->hash->entries[(*cursor)++ - CURSOR_IN_HASH];
+        *entry = (Entry){next->key, next->value};
         if (entry->value.kind != VALUE_NIL) return true;
     }
     return false;
@@ -240,7 +266,7 @@ int64_t table_cursor_after(const Table *table, Value key) {
     key = normal_key(key);
     if (key.kind == VALUE_NIL) return 0;
     if (is_item(table, key)) return key.integer;
-    const Entry *entry = hash_find(table->hash, key);
+    const HashEntry *entry = hash_find(table->hash, key);
     /* A removed position may be one that became an item, and then the order has changed. */
     if (!entry || (entry->value.kind == VALUE_NIL && is_position(key))) return -1;
     return (int64_t)CURSOR_IN_HASH + (entry - table->hash->entries) + 1;
@@ -270,4 +296,19 @@ Value table_remove_at(Frame *frame, Table *table, int64_t position) {
     Value removed = table->items[index];
     memmove(&table->items[index], &table->items[index + 1], (--table->count - index) * sizeof(Value));
     return removed;
+}
+
+static bool pass_value(Value value, int64_t depth) {
+    return value.kind != KIND_TABLE || table_pass(value_table(value), depth + 1);
+}
+
+bool table_pass(Table *table, int64_t depth) {
+    if (table->is_pinned || table->is_passed || depth > VALUE_DEPTH_LIMIT) return false;
+    table->is_passed = true;
+    for (uint32_t i = 0; i < table->layout->field_count; i++)
+        if (!pass_value(table->fields[i], depth)) return false;
+    Entry entry;
+    for (size_t cursor = 0; (table->layout->item.kinds & MAY_TABLE) && table_advance(table, &cursor, &entry);)
+        if (!pass_value(entry.value, depth)) return false;
+    return true;
 }

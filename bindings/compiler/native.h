@@ -62,6 +62,7 @@ typedef struct Layout {
     bool uses_contents; /* decoding may not leave out the items and the hash */
     bool keeps_origin;  /* after the fields comes the encoding that the table was decoded from, or nil */
     bool is_lasting;    /* outlives the record, so all that it holds is in Frame.lasting */
+    uint32_t length;    /* of every table, if they agree; otherwise 0 */
     Expected item;      /* of the items and the hash */
     Kinds key_kinds;
     const struct Program *program;
@@ -78,14 +79,19 @@ typedef struct Layout {
 } Layout;
 
 typedef struct Entry {
-    Value key, value; /* a nil value marks a key that was removed */
+    Value key, value;
 } Entry;
+
+typedef struct HashEntry {
+    Value key, value; /* a nil value marks a key that was removed */
+    uint64_t word;    /* the key's payload, or a string's first bytes */
+} HashEntry;
 
 /* Entries in order of insertion. A few are searched one by one, and more through `index`. */
 typedef struct Hash {
     uint32_t count, capacity;
-    uint32_t *index; /* twice `capacity` positions, from 1 */
-    Entry entries[];
+    uint32_t *index; /* with twice `capacity` places */
+    HashEntry entries[];
 } Hash;
 
 /* Each 16 bytes of a table are a unit of the undo log. */
@@ -96,7 +102,8 @@ typedef struct Table {
     uint32_t strays; /* nil items, and positive integer keys in the hash: with any, `#` is ambiguous */
     uint32_t has_metatable;
     Layout *layout;
-    uint64_t source; /* of a copy of a captured table, the original's anchor; otherwise 0 */
+    uint32_t is_pinned; /* a copy of a captured table, or a combiner's root that is out of use */
+    uint32_t is_passed; /* it has been given to another function */
     Value fields[];
 } Table;
 
@@ -129,7 +136,7 @@ typedef struct Frame {
     const atomic_bool *cancelled;
     PatternCache *patterns;
     GrowingTexts growing; /* in `texts` */
-    int64_t depth; /* of calls that are not inlined */
+    int64_t depth;        /* of calls that are not inlined */
 } Frame;
 
 void frame_destroy(Frame *frame);
@@ -153,7 +160,7 @@ Table *table_new(Frame *frame, Layout *layout);
 bool table_reserve(Frame *frame, Table *table, size_t capacity);
 #define CURSOR_IN_HASH ((size_t)1 << 32)
 /* These three reach the items and the hash, but not the fields. `*cursor` starts at 0. */
-Value table_lookup(const Table *table, Value key);
+const Value *table_place(const Table *table, Value key); /* of a nil if the key is absent */
 bool table_assign(Frame *frame, Table *table, Value key, Value value);
 bool table_advance(const Table *table, size_t *cursor, Entry *entry);
 /* The cursor after `key`, or -1. */
@@ -164,8 +171,14 @@ bool table_log_items(Frame *frame, Table *table, size_t first);
 bool table_insert_at(Frame *frame, Table *table, int64_t position, Value value);
 Value table_remove_at(Frame *frame, Table *table, int64_t position);
 
+/* Marks a table and what it holds as passed on. Fails if any of that is captured, or was passed before. */
+bool table_pass(Table *table, int64_t depth);
+
 /* Decoding fails for whatever the layout does not expect. */
 bool table_decode_into(Frame *frame, Table *table, Layout *layout, Value encoded);
 Table *table_decode(Frame *frame, Layout *layout, Value encoded);
 /* VALUE_DECLINED if it cannot be stored. */
 Value table_encode(Arena *arena, const Table *table);
+/* The same for values that hold no native table: a list's items, and all of a layout's named fields. */
+Value encode_flat_list(Arena *arena, const Value *items, size_t count);
+Value encode_flat_record(Arena *arena, const Value *fields, const Layout *layout);

@@ -33,15 +33,28 @@ static bool may_lack_the_rest(const Table *table, uint32_t first) {
     return true;
 }
 
+/* Takes the leading items that are of the commonest sorts, in loops that have nothing else to decide. */
+static uint32_t decode_numbers(Kinds kinds, const char **from, Value *items, uint32_t count) {
+    const char *at = *from;
+    uint32_t i = 0;
+    for (; (kinds & MAY_FLOAT) && i < count && *at == TAG_FLOAT; i++, at += 9)
+        items[i] = (Value){.kind = VALUE_FLOAT, .integer = (int64_t)load_u64(at + 1)};
+    for (; (kinds & MAY_INTEGER) && i < count && *at == TAG_INT32; i++, at += 5)
+        items[i] = value_integer((int32_t)load_u32(at + 1));
+    *from = at;
+    return i;
+}
+
 static bool decode_items(Frame *frame, Table *table, Value list) {
     const Layout *layout = table->layout;
     uint32_t count = table_count(list);
+    if (layout->length && count != layout->length) return false;
     if (count == 0) return true;
     Value *items = frame_alloc(frame, layout->is_lasting, count * sizeof(Value));
     if (!items || !(layout->key_kinds & MAY_INTEGER)) return false;
     const char *at = list.bytes + 4;
     uint32_t holes = 0;
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = decode_numbers(layout->item.kinds, &at, items, count); i < count; i++) {
         Value item;
         at = value_read(at, &item);
         if (!decode_value(frame, layout, layout->item, &item)) return false;
@@ -156,6 +169,7 @@ bool table_decode_into(Frame *frame, Table *table, Layout *layout, Value encoded
         table->has_metatable = true;
         encoded = value_unwrapped(encoded);
     }
+    if (encoded.kind != VALUE_LIST && layout->length) return false;
     return encoded.kind == VALUE_LIST ? decode_list(frame, table, encoded)
                                       : decode_map(frame, table, encoded);
 }
@@ -180,26 +194,27 @@ static const Value *flatten(Arena *arena, const Value *values, size_t count, int
     return flat;
 }
 
-static Value encode_list(Arena *arena, const Value *items, size_t count, int depth) {
-    const Value *flat = flatten(arena, items, count, depth);
+Value encode_flat_list(Arena *arena, const Value *items, size_t count) {
     Value list;
-    return (flat || count == 0) && list_make(arena, flat, count, &list) ? list : value_declined();
+    return list_make(arena, items, count, &list) ? list : value_declined();
 }
 
-/* Of a table with named fields alone, all of them present. */
-static Value encode_record(Arena *arena, const Table *table, int depth) {
-    const Layout *layout = table->layout;
-    const Value *flat = flatten(arena, table->fields, layout->field_count, depth);
-    if (!flat) return value_declined();
+static Value encode_list(Arena *arena, const Value *items, size_t count, int depth) {
+    const Value *flat = flatten(arena, items, count, depth);
+    return flat || count == 0 ? encode_flat_list(arena, flat, count) : value_declined();
+}
+
+Value encode_flat_record(Arena *arena, const Value *fields, const Layout *layout) {
+    if (!fields) return value_declined();
     size_t size = 8 + layout->keys.size;
-    for (uint32_t i = 0; i < layout->field_count; i++) size += value_encoded_size(flat[i]);
+    for (uint32_t i = 0; i < layout->field_count; i++) size += value_encoded_size(fields[i]);
     char *body = size <= VALUE_SIZE_LIMIT ? arena_alloc(arena, size) : NULL;
     if (!body) return value_declined();
     store_u32(body, layout->field_count);
     store_u32(body + 4, (uint32_t)layout->keys.size);
     memcpy(body + 8, layout->keys.bytes, layout->keys.size);
     char *end = body + 8 + layout->keys.size;
-    for (uint32_t i = 0; i < layout->field_count; i++) end = value_write(end, flat[i]);
+    for (uint32_t i = 0; i < layout->field_count; i++) end = value_write(end, fields[i]);
     return (Value){.kind = VALUE_MAP, .size = (uint32_t)size, .bytes = body};
 }
 
@@ -237,7 +252,7 @@ static Value encode_plain(Arena *arena, const Table *table, int depth) {
     if (present == 0) return encode_list(arena, table->items, table->count, depth);
     if (layout->is_tuple) return encode_list(arena, table->fields, layout->field_count, depth);
     if (present == layout->field_count && layout->integer_fields == 0 && table->count == 0)
-        return encode_record(arena, table, depth);
+        return encode_flat_record(arena, flatten(arena, table->fields, present, depth), layout);
     return encode_entries(arena, table, depth);
 }
 

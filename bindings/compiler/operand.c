@@ -127,11 +127,12 @@ Operand operand_of_words(Translator *t, Type type, Ref head, Ref payload) {
 Operand operand_load(Translator *t, Type type, Ref pointer, size_t offset) {
     Ir *ir = t->ir;
     IrType payload = payload_type(type.kinds);
-    bool needs_head = !kinds_are_single(type.kinds) || (type.kinds & MAY_SIZED);
-    Ref head = needs_head ? ir_load(ir, IR_INT, pointer, offset) : 0;
-    return operand_of_words(
-        t, type, head,
-        payload == IR_VOID ? 0 : ir_load(ir, payload, pointer, offset + offsetof(Value, bytes)));
+    Ref kind = kinds_are_single(type.kinds) ? 0 : ir_load_as(ir, IR_INT, ACCESS_U32, pointer, offset);
+    Ref size = type.kinds & MAY_SIZED
+                   ? ir_load_as(ir, IR_INT, ACCESS_U32, pointer, offset + offsetof(Value, size))
+                   : 0;
+    Ref bits = payload == IR_VOID ? 0 : ir_load(ir, payload, pointer, offset + offsetof(Value, bytes));
+    return assemble(t, type, kind, size, bits);
 }
 
 void operand_store(Translator *t, Ref pointer, size_t offset, Operand operand) {

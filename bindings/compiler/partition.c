@@ -1,5 +1,7 @@
 #include "compiler/partition.h"
 
+#include <lauxlib.h>
+
 #include "compiler/collector.h"
 #include "worker/chain.h"
 #include "worker/records.h"
@@ -64,10 +66,35 @@ bool partition_reclaim(Partition *partition) {
     return !keeping.failed;
 }
 
+enum { VALUE = 1, PARTITION, PASSED, RECORD };
+
+/* Raises if a table within the value on top has come before, as the function could tell that from a copy. */
+static void note_passed(lua_State *L) {
+    if (!lua_istable(L, -1)) return;
+    luaL_checkstack(L, 4, NULL);
+    lua_pushvalue(L, -1);
+    if (lua_rawget(L, PASSED) != LUA_TNIL) lua_error(L);
+    lua_copy(L, -2, -1);
+    lua_pushboolean(L, true);
+    lua_rawset(L, PASSED);
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) note_passed(L);
+}
+
 static int encode_reference(lua_State *L) {
-    Value *value = lua_touserdata(L, 1);
+    Value *value = lua_touserdata(L, VALUE);
+    Partition *partition = lua_touserdata(L, PARTITION);
+    if (partition->passed == LUA_NOREF) {
+        lua_newtable(L);
+        lua_newtable(L);
+        lua_pushliteral(L, "k");
+        lua_setfield(L, -2, "__mode");
+        lua_setmetatable(L, -2);
+        partition->passed = luaL_ref(L, LUA_REGISTRYINDEX);
+    }
+    lua_rawgeti(L, LUA_REGISTRYINDEX, partition->passed);
     lua_rawgeti(L, LUA_REGISTRYINDEX, value->integer);
-    *value = record_keep(L, 3, "record", lua_touserdata(L, 2));
+    *value = record_keep(L, RECORD, "record", &partition->references);
+    note_passed(L);
     return 0;
 }
 
@@ -78,7 +105,7 @@ static bool resolve_reference(Partition *partition, Value *value) {
     if (!lua_checkstack(L, 3)) return false;
     lua_pushcfunction(L, encode_reference);
     lua_pushlightuserdata(L, value);
-    lua_pushlightuserdata(L, &partition->references);
+    lua_pushlightuserdata(L, partition);
     if (lua_pcall(L, 2, 0, 0) == LUA_OK) return true;
     lua_pop(L, 1);
     return false;

@@ -36,6 +36,7 @@ typedef struct Partition {
     size_t survived;        /* bytes, at the latest collection */
     Slice kept[KEPT_TEXTS]; /* strings in variables that were moved to the lasting arena last time */
     Value keys[PULLED_RECORDS], values[PULLED_RECORDS];
+    int passed;       /* a registry reference to the weak set of tables that came by reference */
     Arena references; /* the encodings of those that were passed by reference */
 } Partition;
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/backend.h"
+#include "compiler/fast.h"
 #include "compiler/samples.h"
 #include "compiler/types.h"
 #include "worker/step.h"
@@ -20,9 +21,10 @@ typedef struct Request {
     size_t step_count;
     Value argument;         /* of a partition step, or nil */
     const Samples *samples; /* NULL if the records may be anything */
-    bool is_progression, only_counts;
-    bool fixes_integers; /* captured integers are constants, not parameters */
-    bool is_trial;       /* for explain: it will not run */
+    FastOutput output;
+    bool is_progression;
+    bool is_specific; /* it takes captured integers, and the lengths of lists that agree, for constants */
+    bool is_trial;    /* for explain: it will not run */
 } Request;
 
 #define REASON_SIZE 200
@@ -34,7 +36,8 @@ typedef struct Program {
     char reason[REASON_SIZE]; /* the first thing that could not be translated */
     bool logs_writes;         /* it needs Frame.undo */
     bool writes_captures;
-    bool reads_input; /* of a partition step */
+    bool guesses_lengths; /* it declines a write that would lengthen some list */
+    bool reads_input;     /* of a partition step */
     size_t loop_count;
     Layout *state_layout; /* of a combiner's tables */
 

@@ -2,9 +2,9 @@
 
 #include "record/table.h"
 
-#define SAMPLE_LIMIT 96
-#define SAMPLE_BYTES_LIMIT (64 * KIB)
-#define LIST_ITEMS_KEPT 9 /* one more than a list may have and still get a field for each */
+#define SAMPLE_LIMIT 128
+#define SAMPLE_BYTES_LIMIT (128 * KIB)
+
 #define MAP_FIELDS_KEPT 300
 
 static void append_sort(Buffer *bytes, Value value);
@@ -15,7 +15,7 @@ static void append_list(Buffer *bytes, Value list) {
     uint32_t kinds = 0;
     TableCursor cursor = table_cursor(list);
     for (Value item; table_next_item(&cursor, &item);) {
-        if (count >= LIST_ITEMS_KEPT && kinds >> item.kind & 1) continue;
+        if (count >= SAMPLED_ITEMS && kinds >> item.kind & 1) continue;
         kinds |= 1U << item.kind;
         append_sort(bytes, item);
         count++;
@@ -46,6 +46,10 @@ static void append_sort(Buffer *bytes, Value value) {
     } else {
         value_append(bytes, (Value){.kind = value.kind});
     }
+}
+
+bool samples_are_half_full(const Samples *samples) {
+    return samples->count >= SAMPLE_LIMIT / 2 || samples->bytes.size > SAMPLE_BYTES_LIMIT / 2;
 }
 
 bool samples_are_full(const Samples *samples) {

@@ -3,6 +3,8 @@
 
 #include "record/codec.h"
 
+#define SAMPLED_ITEMS 33 /* of a longer list, a sample has these and any of a new kind */
+
 /* The encodings of a key, a value and a state for each sample, cut down to what tells their types. Any of the
  * three may be nil. A zeroed one is empty. */
 typedef struct Samples {
@@ -10,6 +12,8 @@ typedef struct Samples {
     size_t count;
 } Samples;
 
+/* The last half of the room is for records that compiled code has declined. */
+bool samples_are_half_full(const Samples *samples);
 bool samples_are_full(const Samples *samples);
 /* Returns whether the record is of a new sort, and there was room for it. */
 bool samples_add(Samples *samples, Value key, Value value, Value state);

@@ -10,7 +10,6 @@
 #define LEAST_ROOM 64 /* roots, before a run */
 #define ROOT_BLOCK_LIMIT (256 * KIB)
 #define LEAST_GARBAGE MIB
-#define UNUSED_ROOT UINT64_MAX /* as its `source` */
 
 typedef struct RootBlock {
     struct RootBlock *older;
@@ -50,7 +49,7 @@ void state_write(States *states, Value *state, Value value) {
     Layout *layout = is_table ? states->layout : &states->box;
     Table *root = state->kind == STATE_NATIVE ? value_table(*state) : NULL;
     if (!root || root->layout != layout) {
-        if (root) root->source = UNUSED_ROOT;
+        if (root) root->is_pinned = true;
         RootBlock *block = states->blocks;
         assert(block->capacity - block->used >= layout->size);
         root = (Table *)(void *)(block->bytes + block->used);
@@ -101,7 +100,7 @@ static void collect(States *states) {
         for (size_t at = 0; at < block->used;) {
             Table *root = (Table *)(void *)(block->bytes + at);
             at += root->layout->size;
-            if (root->source != UNUSED_ROOT) collector_keep_contents(&collector, root);
+            if (!root->is_pinned) collector_keep_contents(&collector, root);
         }
     }
     states->is_broken = !collector_finish(&collector, &states->frame.lasting);

@@ -57,7 +57,8 @@ Operand table_begin(Translator *t, int tag, const Value *keys, int key_count) {
     if (!*shape) {
         *shape = shape_new(t);
         for (int i = 0; i < key_count; i++) shape_field(t, *shape, keys[i]);
-        shape_mark(t, *shape, SHAPE_POPULATED);
+        shape_mark(t, *shape, SHAPE_POPULATED | SHAPE_BUILT);
+        shape_admit_length(t, *shape, LENGTH_VARIES);
     }
     Operand table = table_operand(t, *shape, allocate(t, *shape));
     table.born = t->unit.loop->serial;
@@ -100,7 +101,7 @@ static ShapeField *used_field(Translator *t, Shape *shape, Operand key) {
     return field;
 }
 
-static size_t field_offset(const ShapeField *field) {
+size_t field_offset(const ShapeField *field) {
     return offsetof(Table, fields) + (size_t)field->slot * sizeof(Value);
 }
 
@@ -113,6 +114,9 @@ static Shape *admit_key(Translator *t, Shape *shape, Operand key) {
 }
 
 static Ref item_count(Translator *t, Operand table) {
+    int length = ir_is_dead(t->ir) ? 0 : type_shape(t, table.type)->length;
+    t->ir->wants_unrolling |= length > 0;
+    if (length > 0) return ir_int(t->ir, length);
     return ir_load_as(t->ir, IR_INT, ACCESS_U32, table.bits, offsetof(Table, count));
 }
 
@@ -128,6 +132,12 @@ static Ref index_of(Translator *t, Operand key) {
     return ir_select(ir, operand_is(t, key, MAY_INTEGER), index, ir_int(ir, -1));
 }
 
+/* LLVM makes one call of two with the same key, as in `t[k] = t[k] + 1`. */
+static Ref find_place(Translator *t, Operand table, Operand key) {
+    return IR_CALL_C(t->ir, IR_POINTER, EFFECT_READS, table_place, table.bits, operand_head(t, key),
+                     operand_payload(t, key));
+}
+
 static Operand get_content(Translator *t, Shape *shape, Operand table, Operand key) {
     Ir *ir = t->ir;
     shape = admit_key(t, shape, key);
@@ -141,11 +151,10 @@ static Operand get_content(Translator *t, Shape *shape, Operand table, Operand k
         ir_resume(ir, elsewhere);
     }
     Operand found = operand_nil(t);
-    if (shape_is(shape, SHAPE_SPARSE) || !operand_must(key, MAY_INTEGER | MAY_NIL)) {
-        Ref pair = IR_CALL_C(ir, IR_PAIR, EFFECT_READS, table_lookup, table.bits, operand_head(t, key),
-                             operand_payload(t, key));
+    if ((shape_is(shape, SHAPE_SPARSE) && shape->length <= 0) || !operand_must(key, MAY_INTEGER | MAY_NIL)) {
+        t->looked_up = key.bits;
         item.kinds |= MAY_NIL;
-        found = operand_of_words(t, item, ir_word(ir, pair, 0), ir_word(ir, pair, 1));
+        found = operand_load(t, item, find_place(t, table, key), 0);
     }
     merge_add_one(t, &merge, found);
     return merge_finish_one(t, &merge);
@@ -207,26 +216,62 @@ static void try_to_set_item(Translator *t, Operand table, Ref index, Operand val
     store_logged(t, table, item_address(t, table, index), 0, value);
     merge_add(t, done, (Operands){0});
     ir_resume(ir, beyond);
-    if (shape_is(shape, SHAPE_LASTING)) return;
+
     Ref capacity = ir_load_as(ir, IR_INT, ACCESS_U32, table.bits, offsetof(Table, capacity));
     Ref fits =
         ir_binary(ir, IR_AND, ir_binary(ir, IR_EQ, index, count), ir_binary(ir, IR_BELOW, count, capacity));
     Label hard =
         ir_if(ir, ir_binary(ir, IR_AND, ir_binary(ir, IR_AND, is_simple, is_dense), fits), HINT_LIKELY);
+    if (!table.born && shape_is(shape, SHAPE_LASTING)) log_write(t, table.bits, offsetof(Table, items));
     operand_store(t, item_address(t, table, index), 0, value);
     ir_store_as(ir, ACCESS_U32, table.bits, offsetof(Table, count), ir_with(ir, IR_ADD, count, 1));
     merge_add(t, done, (Operands){0});
     ir_resume(ir, hard);
 }
 
+/* Stores a value that is not nil over one that is not. */
+static void try_to_overwrite(Translator *t, Operand table, Operand key, Operand value, Merge *done) {
+    Ir *ir = t->ir;
+    Ref place = find_place(t, table, key);
+    Ref is_present = ir_with(ir, IR_NE, ir_load_as(ir, IR_INT, ACCESS_U32, place, 0), VALUE_NIL);
+    Label hard =
+        ir_if(ir, ir_binary(ir, IR_AND, is_present, operand_is(t, value, ~(Kinds)MAY_NIL)), HINT_LIKELY);
+    store_logged(t, table, place, 0, value);
+    merge_add(t, done, (Operands){0});
+    ir_resume(ir, hard);
+}
+
 static void assign_content(Translator *t, Operand table, Operand key, Operand value) {
+    if (ir_is_dead(t->ir)) return;
     Merge done = {0};
-    if (operand_may(key, MAY_INTEGER)) try_to_set_item(t, table, index_of(t, key), value, &done);
+    if (operand_may(key, MAY_INTEGER))
+        try_to_set_item(t, table, index_of(t, key), value, &done);
+    else if (t->looked_up == key.bits)
+        try_to_overwrite(t, table, key, value, &done);
     guard(t,
           IR_CALL_C(t->ir, IR_BOOL, EFFECT_ANY, table_assign, t->unit.frame, table.bits, operand_head(t, key),
                     operand_payload(t, key), operand_head(t, value), operand_payload(t, value)));
     merge_add(t, &done, (Operands){0});
     merge_finish(t, &done);
+}
+
+/* In a list whose length has always been the same, a write is taken to keep that, unless it plainly does not.
+ */
+static bool overwrite_item(Translator *t, Shape *shape, Operand table, Operand key, Operand value) {
+    Ir *ir = t->ir;
+    if (shape->length <= 0) return false;
+    Ref index = index_of(t, key), is_within = ir_with(ir, IR_BELOW, index, shape->length);
+    int64_t truth = true;
+    bool is_certain = ir_is_constant(ir, is_within, &truth);
+    if (!truth || key.type.kinds != MAY_INTEGER || operand_may(value, MAY_NIL)) {
+        shape_admit_length(t, shape, LENGTH_VARIES);
+        return false;
+    }
+    t->program->guesses_lengths |= !is_certain;
+    type_widen(t, &shape->item, value.type);
+    guard(t, is_within);
+    store_logged(t, table, item_address(t, table, index), 0, value);
+    return true;
 }
 
 void raw_set(Translator *t, Operand table, Operand key, Operand value) {
@@ -242,6 +287,7 @@ void raw_set(Translator *t, Operand table, Operand key, Operand value) {
     }
     shape = admit_key(t, shape, key);
     if (table.born != t->unit.loop->serial) type_mark(t, key.type, SHAPE_CARRIED);
+    if (overwrite_item(t, shape, table, key, value)) return;
     if (operand_may(key, MAY_NUMBER)) shape_mark(t, shape, SHAPE_SPARSE);
     type_widen(t, &shape->key,
                type_join(t, key.type, type_of(operand_may(key, MAY_FLOAT) ? MAY_INTEGER : 0)));
@@ -304,9 +350,11 @@ Type list_item_type(Translator *t, Operand list) {
 }
 
 void list_append(Translator *t, Operand list, Operand value) {
+    if (ir_is_dead(t->ir)) return;
+    shape_admit_length(t, type_shape(t, list.type), LENGTH_VARIES);
     Ref key = ir_with(t->ir, IR_ADD, raw_length(t, list), 1);
     value = prepare_item(t, list, value);
-    if (!ir_is_dead(t->ir)) assign_content(t, list, operand_integer(t, key), value);
+    assign_content(t, list, operand_integer(t, key), value);
 }
 
 Label raw_next(Translator *t, Operand table, Ref *cursor, Operands *results) {

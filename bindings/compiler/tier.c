@@ -25,6 +25,13 @@
 #define PAYBACK 3         /* the interpreter's forecast time, in compilations */
 #define GAMBLE_SHARE 0.05 /* of the context's life, for compiling without such a forecast */
 
+/* On a busy machine, the time that passes says little about the work done. */
+static double thread_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
 void tier_create(Tier *tier, Jit *jit, lua_State *L, Task *task, Request request) {
     *tier = (Tier){.jit = jit, .L = L, .task = task, .request = request};
 }
@@ -53,7 +60,7 @@ void tier_drop(Tier *tier) {
 }
 
 static uint64_t site_key(const Request *request) {
-    uint64_t key = request->job * 4U + request->is_progression * 2U + request->only_counts;
+    uint64_t key = request->job * 8U + request->output * 2U + request->is_progression;
     for (const LiveStep *step = request->steps; step < request->steps + request->step_count; step++) {
         key = bits_mix(key + step->op * 4U + step->pairs_in * 2U + step->pairs_out);
         key = bits_mix(key + value_hash(value_text(step->site))) + value_hash(value_text(step->label));
@@ -79,7 +86,7 @@ static void account(Tier *tier, size_t position) {
     if (!tier->handed) return;
     bool is_timed = position == tier->handed_end || tier->handed_end == 1;
     double seconds =
-        is_timed ? clock_seconds() - tier->handed_at : seconds_per_record(site) * (double)tier->handed;
+        is_timed ? thread_seconds() - tier->handed_at : seconds_per_record(site) * (double)tier->handed;
     if (is_timed && !tier->is_penalty && !(tier->code && tier->code->run)) {
         site->timed += seconds;
         site->timed_records += (double)tier->handed;
@@ -116,16 +123,19 @@ static bool is_worth_compiling(const Tier *tier, bool *is_gamble) {
 /* With the lock held. */
 static bool is_worth_translating(const Tier *tier) {
     const Site *site = tier->site;
-    if (tier->code && tier->samples_used == site->samples.count) return false;
+    if (tier->code && tier->samples_used == site->samples.count &&
+        !(tier->program->guesses_lengths && site->needs_general_code))
+        return false;
     if (tier->jit->mode == JIT_ALWAYS) return true;
     bool is_gamble, is_first = tier->program_count == 0;
     double ahead = is_first ? forecast(tier) + seconds_per_record(site) * (double)tier->offered : 0;
     double cost = site->translation_seconds * (is_first ? 1 : 10 << tier->program_count);
-    if (site->has_code && site->covered == site->samples.count) return tier->interpreted + ahead >= cost;
+    if (site->has_code && site->covered == site->samples.count && !tier->code)
+        return tier->interpreted + ahead >= cost;
     return tier->interpreted + ahead >= cost && is_worth_compiling(tier, &is_gamble);
 }
 
-static void find_code(Tier *tier, double seconds, bool fixes_integers) {
+static void find_code(Tier *tier, double seconds, bool is_specific) {
     Jit *jit = tier->jit;
     Site *site = tier->site;
     const Ir *ir = &tier->program->ir;
@@ -134,7 +144,7 @@ static void find_code(Tier *tier, double seconds, bool fixes_integers) {
     site->compile_seconds = LEAST_COMPILE + COMPILE_PER_INSTRUCTION * (double)ir_count(ir);
     bool is_gamble, has_compiled, may_compile = is_worth_compiling(tier, &is_gamble);
     /* Code for the same records can only be different because of what it captures. */
-    bool expects_code = fixes_integers && site->compilations && site->covered == tier->samples_used;
+    bool expects_code = is_specific && site->compilations && site->covered == tier->samples_used;
     may_compile &= !expects_code;
     site->has_code = may_compile || site->has_code;
     site->covered = tier->samples_used;
@@ -144,7 +154,7 @@ static void find_code(Tier *tier, double seconds, bool fixes_integers) {
     if (tier->code && jit->mode == JIT_ALWAYS) jit_wait(jit, tier->code);
     pthread_mutex_lock(&jit->lock);
     site->has_code = tier->code != NULL;
-    site->integers_vary |= expects_code && !tier->code;
+    site->needs_general_code |= expects_code && !tier->code;
     if (has_compiled) {
         site->compilations++;
         site->interpreted = 0;
@@ -158,7 +168,7 @@ static void translate(Tier *tier, Samples *samples) {
     Request request = tier->request;
     pthread_mutex_lock(&tier->jit->lock);
     request.samples = tier->site->is_varied ? NULL : samples;
-    request.fixes_integers = !tier->site->integers_vary;
+    request.is_specific = !tier->site->needs_general_code;
     pthread_mutex_unlock(&tier->jit->lock);
     tier->samples_used = samples->count;
     double begun = clock_seconds();
@@ -171,7 +181,7 @@ static void translate(Tier *tier, Samples *samples) {
         program->earlier = tier->program;
         tier->program = program;
     }
-    if (!tier->has_given_up) find_code(tier, clock_seconds() - begun, request.fixes_integers);
+    if (!tier->has_given_up) find_code(tier, clock_seconds() - begun, request.is_specific);
     if (!tier->code) return;
     tier->interpreted = tier->lost = 0;
     tier->records = tier->owed = tier->backoff = 0;
@@ -190,7 +200,8 @@ static bool review(Tier *tier, const Batch *in, size_t position, Samples *sample
         size_t end =
             site->compile_seconds ? position + !tier->code : size_min(in->count, position + SAMPLED_RECORDS);
         if (site->has_code && tier->jit->mode == JIT_AUTO) end = position;
-        for (; position < end; position++) add_sample(tier, in, position, value_nil());
+        for (; position < end && !samples_are_half_full(&site->samples); position++)
+            add_sample(tier, in, position, value_nil());
         samples->count = site->samples.count;
         buffer_append(&samples->bytes, site->samples.bytes.bytes, site->samples.bytes.size);
     }
@@ -250,6 +261,8 @@ void tier_note_decline(Tier *tier, const Batch *in, size_t position, Value state
     pthread_mutex_lock(&tier->jit->lock);
     tier->site->is_varied = samples_are_full(&tier->site->samples);
     add_sample(tier, in, position, state);
+    tier->site->needs_general_code |=
+        tier->program->guesses_lengths && tier->site->samples.count == tier->samples_used;
     pthread_mutex_unlock(&tier->jit->lock);
     bool backs_off = done < GOOD_RUN && tier->jit->mode == JIT_AUTO;
     tier->backoff = backs_off ? size_min(2 * tier->backoff + 1, BACKOFF_LIMIT) : tier->backoff / 4;
@@ -259,7 +272,7 @@ void tier_note_decline(Tier *tier, const Batch *in, size_t position, Value state
 size_t tier_hand_over(Tier *tier, const Batch *in, size_t position, size_t count) {
     size_t rest = in->count - position;
     if (tier->has_given_up || !tier->site) return rest;
-    tier->handed_at = clock_seconds();
+    tier->handed_at = thread_seconds();
     if (tier->code && !tier->fingerprint) tier->fingerprint = program_fingerprint(tier->program);
     tier->is_penalty = tier->owed > 0;
     if (tier->owed) count = tier->owed;
@@ -301,7 +314,9 @@ bool tier_start(Tier *tier, const Batch *in, double seconds) {
     pthread_mutex_lock(&tier->jit->lock);
     tier->has_given_up = tier->site->keeps_restarting && tier->jit->mode == JIT_AUTO;
     /* A sort of record that the samples lack costs a restart. */
-    for (size_t position = 0; position < in->count; position++) add_sample(tier, in, position, value_nil());
+    for (size_t position = 0; position < in->count && !samples_are_half_full(&tier->site->samples);
+         position++)
+        add_sample(tier, in, position, value_nil());
     pthread_mutex_unlock(&tier->jit->lock);
     tier->interpreted = seconds;
     tier_is_ready(tier, in, 0);
@@ -321,6 +336,8 @@ void tier_note_restart(Tier *tier, const Batch *in, size_t position) {
     Site *site = tier->site;
     pthread_mutex_lock(&tier->jit->lock);
     if (in) add_sample(tier, in, position, value_nil());
-    site->keeps_restarting |= site->samples.count == tier->samples_used;
+    bool is_explained = site->samples.count != tier->samples_used;
+    site->keeps_restarting |= !is_explained && !tier->program->guesses_lengths;
+    site->needs_general_code |= !is_explained && tier->program->guesses_lengths;
     pthread_mutex_unlock(&tier->jit->lock);
 }

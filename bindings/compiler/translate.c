@@ -16,6 +16,8 @@ typedef struct BlockState {
     bool is_bounded;
     bool *pulls; /* it reads a partition, which may move any table or string */
     size_t pulls_before;
+    int counter; /* the register of a numeric loop with small constant bounds, or 0 */
+    int32_t least, most;
 } BlockState;
 
 typedef struct Activation {
@@ -240,6 +242,21 @@ static bool is_short(const Ir *ir, Ref ref) {
     return source->op == IR_LOAD && source->mode == ACCESS_U32;
 }
 
+static void note_bounds(Activation *a, int counter, Ref first, Ref last) {
+    Ir *ir = a->t->ir;
+    const FlowBlock *body = a->flow->block_at[a->pc + 1];
+    if (body->back_edges != 1) return; /* an inner loop has the same head */
+    BlockState *state = &a->blocks[body->rank];
+    int64_t from, to;
+    state->is_bounded = is_short(ir, first) && is_short(ir, last);
+    if (!state->is_bounded || !ir_is_constant(ir, first, &from) || !ir_is_constant(ir, last, &to)) return;
+
+    state->counter = counter;
+    state->least = (int32_t)(from < to ? from : to);
+    state->most = (int32_t)(from < to ? to : from);
+    ir->wants_unrolling |= state->most - state->least < SAMPLED_ITEMS;
+}
+
 static void translate_for_start(Activation *a, Instruction i) {
     Translator *t = a->t;
     Ir *ir = t->ir;
@@ -260,8 +277,7 @@ static void translate_for_start(Activation *a, Instruction i) {
                            is_within(ir, state[1].bits, state[0].bits, is_rising)));
     state[3] = state[0];
     if (ir_is_dead(ir)) return;
-    a->blocks[a->flow->block_at[a->pc + 1]->rank].is_bounded =
-        counts && is_short(ir, state[0].bits) && is_short(ir, state[1].bits);
+    if (counts) note_bounds(a, i.a + 3, state[0].bits, state[1].bits);
     Label skip = ir_if(ir, is_within(ir, state[0].bits, state[1].bits, is_rising), HINT_NONE);
     go_to(a, a->pc + 1);
     ir_resume(ir, skip);
@@ -528,6 +544,9 @@ static void begin_loop(Activation *a, BlockState *state, const Registers *live) 
     Operands variables = gather(a, a->registers, &state->variables);
     loop_begin(t, &state->loop, 0, variables.items, variables.count);
     scatter(a, variables, &state->variables);
+    if (state->counter && registers_have(&state->variables, state->counter) &&
+        a->registers[state->counter].type.kinds == MAY_INTEGER)
+        ir_bound(t->ir, a->registers[state->counter].bits, state->least, state->most);
 }
 
 static void translate_block(Activation *a, const FlowBlock *block, Loop *outer) {

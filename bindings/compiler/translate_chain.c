@@ -27,7 +27,7 @@ static void emit(Chain *chain, bool is_pair, Record record) {
     Translator *t = chain->t;
     Ir *ir = t->ir;
     Ref count = ir_load(ir, IR_INT, chain->count, 0), out = frame_field(t, IR_POINTER, offsetof(Frame, out));
-    if (chain->expands && !t->request->only_counts) {
+    if (chain->expands && t->request->output != OUTPUT_COUNTED) {
         Merge ready = {0};
         Label is_full = ir_if(
             ir, ir_binary(ir, IR_BELOW, count, ir_load(ir, IR_INT, out, offsetof(BatchBuilder, capacity))),
@@ -39,10 +39,10 @@ static void emit(Chain *chain, bool is_pair, Record record) {
         merge_finish(t, &ready);
     }
     IrAccess access = chain->expands ? ACCESS_WORD : ACCESS_INVARIANT;
-    for (int part = !is_pair; part < 2 && !t->request->only_counts; part++) {
+    for (int part = !is_pair; part < 2 && t->request->output != OUTPUT_COUNTED; part++) {
         Ref array = ir_load_as(ir, IR_POINTER, access, out,
                                part ? offsetof(BatchBuilder, values) : offsetof(BatchBuilder, keys));
-        record_store(t, record_address(t, array, count), part ? record.value : record.key);
+        record_emit(t, record_address(t, array, count), part ? record.value : record.key);
     }
     ir_store(ir, chain->count, 0, ir_with(ir, IR_ADD, count, 1));
 }
@@ -193,10 +193,11 @@ void translate_chain(Translator *t) {
     Merge done = {0};
     run_steps(&chain, 0, load_input(t, position), &done);
     merge_finish(t, &done);
-    ir->wants_vectors = request->only_counts && t->guards == 0 && t->loop_count == 1;
+    ir->wants_vectors = request->output == OUTPUT_COUNTED && t->guards == 0 && t->loop_count == 1;
     Ref next = ir_with(ir, IR_ADD, position, 1), count = ir_load(ir, IR_INT, chain.count, 0);
-    Ref has_room = chain.expands && !request->only_counts ? ir_with(ir, IR_BELOW, count, BATCH_RECORDS)
-                                                          : ir_bool(ir, true);
+    Ref has_room = chain.expands && request->output != OUTPUT_COUNTED
+                       ? ir_with(ir, IR_BELOW, count, BATCH_RECORDS)
+                       : ir_bool(ir, true);
     ir_resume(ir, records_repeat(t, &loop, next, has_room));
     leave(t, next, count, false);
     ir_resume(ir, t->unit.decline);

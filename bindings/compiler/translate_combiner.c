@@ -75,6 +75,30 @@ static Operand load_state(Translator *t, Type type, Ref place, Ref head) {
     return merge_finish_one(t, &merge);
 }
 
+/* Word by word, as it was written, to `into` or else to a new slot. No C function gets the original. */
+static Ref copy_table(Translator *t, Shape *shape, Ref table, Ref into) {
+    size_t first = into && !shape_is(shape, SHAPE_ARRAY) && !shape->metatable ? offsetof(Table, fields) : 0;
+    if (!into) into = ir_slot(t->ir, shape_size(shape));
+    for (size_t offset = first; offset < shape_size(shape); offset += 8)
+        ir_store(t->ir, into, offset, ir_load(t->ir, IR_INT, table, offset));
+    return into;
+}
+
+/* Goes on only if the state has no root of this layout. */
+static void overwrite_root(Translator *t, Ref place, Operand state, Merge *done) {
+    Ir *ir = t->ir;
+    Ref head = frame_field(t, IR_INT, offsetof(States, table_head));
+    Label has_none = ir_if(ir, ir_binary(ir, IR_EQ, ir_load(ir, IR_INT, place, 0), head), HINT_LIKELY);
+    Ref root = ir_load(ir, IR_POINTER, place, offsetof(Value, bytes));
+    Label is_same =
+        ir_if(ir, state.born ? ir_bool(ir, true) : ir_binary(ir, IR_NE, root, state.bits), HINT_NONE);
+    copy_table(t, type_shape(t, state.type), state.bits, root);
+    merge_add(t, done, (Operands){0});
+    ir_resume(ir, is_same);
+    merge_add(t, done, (Operands){0});
+    ir_resume(ir, has_none);
+}
+
 /* `old` is the state as compiled code had it, if there was one. */
 static void store_state(Translator *t, Type *type, Ref place, Operand old, Operand state, Merge *done) {
     Ir *ir = t->ir;
@@ -86,14 +110,16 @@ static void store_state(Translator *t, Type *type, Ref place, Operand old, Opera
     merge_add(t, done, (Operands){0});
     ir_resume(ir, is_object);
     state = operand_narrow(t, state, MAY_STRING | MAY_TABLE);
-    if (operand_may(old, MAY_STRING | MAY_TABLE)) {
-        Ref same_head = ir_binary(ir, IR_EQ, operand_head(t, state), operand_head(t, old));
-        Ref same_bytes = ir_binary(ir, IR_EQ, operand_payload(t, state),
-                                   ir_load(ir, IR_INT, place, offsetof(Value, bytes)));
-        Label is_new = ir_if(ir, ir_binary(ir, IR_AND, same_head, same_bytes), HINT_NONE);
+    if (state.type.kinds == MAY_TABLE && operand_may(old, MAY_TABLE)) overwrite_root(t, place, state, done);
+    if (state.type.kinds == MAY_STRING && old.type.kinds == MAY_STRING) {
+        Ref is_same = ir_binary(ir, IR_AND, ir_binary(ir, IR_EQ, state.size, old.size),
+                                ir_binary(ir, IR_EQ, state.bits, old.bits));
+        Ref has_state = ir_with(ir, IR_NE, ir_load_as(ir, IR_INT, ACCESS_U32, place, 0), VALUE_NIL);
+        Label is_new = ir_if(ir, ir_binary(ir, IR_AND, is_same, has_state), HINT_NONE);
         merge_add(t, done, (Operands){0});
         ir_resume(ir, is_new);
     }
+    if (state.type.kinds == MAY_TABLE) state.bits = copy_table(t, type_shape(t, state.type), state.bits, 0);
     state = operand_kept(t, state);
     IR_CALL_C(ir, IR_VOID, EFFECT_ANY, state_write, t->unit.frame, place, operand_head(t, state),
               operand_payload(t, state));

@@ -126,12 +126,12 @@ static void emit(Translator *t, Record record) {
     Ir *ir = t->ir;
     Ref frame = t->unit.frame, out = frame_field(t, IR_POINTER, offsetof(Frame, out));
     Ref count = ir_load(ir, IR_INT, out, offsetof(BatchBuilder, count));
-    for (int part = !t->step->pairs_out; part < 2 && !t->request->only_counts; part++) {
+    for (int part = !t->step->pairs_out; part < 2 && t->request->output != OUTPUT_COUNTED; part++) {
         Ref array = ir_load(ir, IR_POINTER, out,
                             part ? offsetof(BatchBuilder, values) : offsetof(BatchBuilder, keys));
         Ref place = record_address(t, array, count);
         Operand stored = part ? record.value : record.key;
-        record_store(t, place, stored);
+        record_emit(t, place, stored);
         if (operand_may(stored, MAY_STRING | MAY_TABLE))
             guard(t, IR_CALL_C(ir, IR_BOOL, EFFECT_ANY, keep_output, frame, place));
     }

@@ -182,6 +182,7 @@ static bool may_decline_later(const Translator *t) {
 
 void log_write(Translator *t, Ref pointer, size_t offset) {
     Ir *ir = t->ir;
+    t->may_log = true;
     if (ir_is_dead(ir) || !may_decline_later(t)) return;
     translator_learn(t, &t->program->logs_writes);
     Ref undo = ir_load(ir, IR_POINTER, t->unit.frame, offsetof(Frame, undo_next));
@@ -199,7 +200,7 @@ static void run_pass(Translator *t) {
     buffer_clear(&t->parameters);
     if (ir_failed(t->ir)) translator_out_of_memory(t);
     t->pass++;
-    t->changed = t->program->can_finish = false;
+    t->program->guesses_lengths = t->changed = t->program->can_finish = false;
     t->program->reason[0] = '\0';
     t->guards = t->loop_count = 0;
     t->place = (Place){t, 0};

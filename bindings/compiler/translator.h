@@ -61,6 +61,7 @@ struct Translator {
     Callee *callees[CALLEE_LIMIT];
     int callee_count;
     Shape *state_shape;     /* a combiner's */
+    bool may_log;           /* the code has writes that a decline must undo */
     size_t guards_in_all;   /* as of the pass before */
     const char *impossible; /* why nothing of this translation can be used */
 
@@ -75,6 +76,7 @@ struct Translator {
     uint32_t loop_count;
     size_t guards, pulls;
     Ref nil_kind;
+    Ref looked_up; /* the payload of the latest key that was read from a hash */
     struct {
         const Intrinsic *of;
         int count; /* -1 for all */
@@ -183,6 +185,7 @@ Operand tuple_of(Translator *t, int tag, Operands items);
 void table_initialise(Translator *t, Shape *shape, Ref table);
 /* Room for a table on the stack; 0 if it must go to an arena. */
 Ref table_slot(Translator *t, Shape *shape);
+size_t field_offset(const ShapeField *field);
 Ref layout_parameter(Translator *t, Shape *shape);
 Operand table_operand(Translator *t, Shape *shape, Ref address);
 Operand raw_get(Translator *t, Operand table, Operand key);
@@ -209,6 +212,8 @@ bool has_metamethod(Translator *t, Operand table, const char *event);
 /* Conditions on a float: it is within the range of integers; it equals one. */
 Ref fits_integer(Translator *t, Ref real);
 Ref is_whole(Translator *t, Ref real);
+/* A condition on as many bytes as the literal has. Both have READ_AHEAD. */
+Ref matches_literal(Ir *ir, Ref bytes, Slice literal);
 /* Makes a parameter of a constant with which LLVM might fold a NaN to another sign than the processor's. */
 Ref hide_from_folding(Translator *t, Ref real);
 
@@ -227,6 +232,13 @@ Label iterate_next(Translator *t, Operands arguments, Operands *results);
 Value *accumulator_cell(Translator *t, Operand accumulator);
 extern const Intrinsic accumulator_add_intrinsic;
 
+/* inline_codec.c */
+
+/* A condition on the kind of a Value from outside. */
+Ref is_encoded_table(Translator *t, Ref kind);
+Operand decode_table(Translator *t, Shape *shape, Ref kind, Ref size, Ref bytes);
+void encode_table(Translator *t, Ref pointer, Operand table);
+
 /* boundary.c */
 
 typedef enum SamplePart { SAMPLE_KEY, SAMPLE_VALUE, SAMPLE_STATE, SAMPLE_PARTS } SamplePart;
@@ -241,6 +253,8 @@ Ref input_address(Translator *t, Ref position);
 Operand record_load(Translator *t, Type type, Ref pointer);
 /* Declines what cannot be a record, and encodes a table. */
 void record_store(Translator *t, Ref pointer, Operand operand);
+/* The same for the output. */
+void record_emit(Translator *t, Ref pointer, Operand operand);
 Operands call_step(Translator *t, StepSlot slot, Operands arguments);
 /* Declines if the results from `first` on are more than an operation may throw away. */
 void expect_no_more(Translator *t, Operands results, int first);

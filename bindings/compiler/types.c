@@ -118,6 +118,15 @@ void shape_mark(Translator *t, Shape *shape, uint32_t flags) {
     }
 }
 
+void shape_admit_length(Translator *t, Shape *shape, int64_t length) {
+    shape = shape_find(shape);
+    bool is_fixed = t->request->is_specific && length > 0 && length < SAMPLED_ITEMS &&
+                    (!shape->length || shape->length == length);
+    int joined = is_fixed ? (int)length : LENGTH_VARIES;
+    t->changed |= joined != shape->length;
+    shape->length = joined;
+}
+
 void shape_set_metatable(Translator *t, Shape *shape, Known *metatable) {
     shape = shape_find(shape);
     if (!metatable || shape->metatable == metatable) return;
@@ -198,6 +207,7 @@ static void merge_now(Translator *t, Shape *into, Shape *from) {
     }
     close_unseen_fields(t, into, from->flags & SHAPE_POPULATED);
     into->flags |= from->flags;
+    if (from->length) shape_admit_length(t, into, from->length);
     if (from->widest > into->widest) into->widest = from->widest;
     type_widen(t, &into->item, from->item);
     type_widen(t, &into->key, from->key);
@@ -224,8 +234,12 @@ Shape *type_admit_table(Translator *t, Type *fact) {
 static void admit_table(Translator *t, Shape *shape, Value table) {
     if (table.kind == VALUE_OBJECT)
         shape_set_metatable(t, shape, known_class(t, value_slice(object_class(table))));
+    bool is_list = value_unwrapped(table).kind == VALUE_LIST;
+    shape_mark(t, shape, is_list ? SHAPE_FROM_LIST : SHAPE_FROM_MAP);
+    shape_admit_length(t, shape, is_list ? table_count(value_unwrapped(table)) : 0);
     Value key, item;
     for (TableCursor cursor = table_cursor(table); table_next(&cursor, &key, &item);) {
+        if (item.kind == VALUE_NIL) shape_admit_length(t, shape, LENGTH_VARIES);
         if (cursor.key && key.kind == VALUE_INTEGER) shape_mark(t, shape, SHAPE_SPARSE);
         Type *fact = item.kind == VALUE_NIL ? &shape_find(shape)->item : shape_admit(t, shape, key);
         if (value_is_table(item))
@@ -256,6 +270,7 @@ void type_admit_anything(Translator *t, Type *fact) {
     type_widen(t, fact, type_of(MAY_SCALAR | MAY_STRING));
     for (int i = 0; i < 2; i++) {
         Shape *shape = i ? inner : outer;
+        shape_admit_length(t, shape, LENGTH_VARIES);
         shape_mark(t, shape, SHAPE_POPULATED | SHAPE_DECODED | SHAPE_DICTIONARY | SHAPE_SPARSE);
         type_widen(t, &shape->item, (Type){.kinds = MAY_NIL | MAY_RECORD, .shape = inner});
         type_widen(t, &shape->key, type_of(MAY_SCALAR | MAY_STRING));

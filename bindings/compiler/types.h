@@ -30,6 +30,7 @@ typedef struct Type {
 } Type;
 
 #define NO_SLOT (-1)
+#define LENGTH_VARIES (-1)
 #define TUPLE_LIMIT 8 /* a longer list has items rather than fields */
 
 typedef struct ShapeField {
@@ -51,12 +52,15 @@ typedef enum ShapeFlag {
     SHAPE_CHANGED = 1 << 6, /* written, or holds a table that is */
     SHAPE_DECODED = 1 << 7,
     SHAPE_CAPTURED = 1 << 8,
-    SHAPE_COUNTED = 1 << 13, /* it matters that it has no other keys */
+    SHAPE_COUNTED = 1 << 9,    /* it matters that it has no other keys */
+    SHAPE_BUILT = 1 << 10,     /* compiled code makes an instance */
+    SHAPE_FROM_LIST = 1 << 11, /* a sample was encoded so */
+    SHAPE_FROM_MAP = 1 << 12,
     /* These pass to all that a table holds. */
-    SHAPE_ENCODED = 1 << 9,
-    SHAPE_LASTING = 1 << 10,
-    SHAPE_CARRIED = 1 << 11,  /* an instance may outlive the round of the loop that made it */
-    SHAPE_IN_STATE = 1 << 12, /* it is held by a combiner's state */
+    SHAPE_ENCODED = 1 << 13,
+    SHAPE_LASTING = 1 << 14,
+    SHAPE_CARRIED = 1 << 15,  /* an instance may outlive the round of the loop that made it */
+    SHAPE_IN_STATE = 1 << 16, /* it is held by a combiner's state */
 } ShapeFlag;
 
 struct Shape {
@@ -66,6 +70,7 @@ struct Shape {
     ShapeField *fields;
     int field_count, slot_count;
     int widest; /* the most named fields in one instance */
+    int length; /* of every instance, at all times; 0 before the first, or else LENGTH_VARIES */
     Type item, key;
     Known *metatable;
     Layout *layout;
@@ -109,6 +114,8 @@ void shape_merge(Translator *t, Shape *a, Shape *b);
 /* Makes this the shape of a captured table, at the next shapes_catch_up. */
 void shape_adopt(Translator *t, Shape *shape, Known *table);
 void shape_mark(Translator *t, Shape *shape, uint32_t flags);
+/* An instance is a list without holes of this length; or, with LENGTH_VARIES, anything. */
+void shape_admit_length(Translator *t, Shape *shape, int64_t length);
 void shape_set_metatable(Translator *t, Shape *shape, Known *metatable);
 /* The field for a constant key; NULL if such a key goes to the items or the hash. */
 ShapeField *shape_field(Translator *t, Shape *shape, Value key);
@@ -122,6 +129,7 @@ Shape *type_admit_table(Translator *t, Type *fact);
 /* After a pass: spreads flags and numbers the slots. */
 void shapes_settle(Translator *t);
 bool shape_keeps_origin(Shape *shape);
+bool shape_uses_contents(Shape *shape);
 size_t shape_size(Shape *shape);
 /* Filled in by shapes_lay_out, after the last pass. */
 Layout *shape_layout(Translator *t, Shape *shape);

@@ -40,6 +40,12 @@ static bool ends_with_reference(const Batch *batch) {
            (batch->keys && batch->keys[last].kind == VALUE_REFERENCE);
 }
 
+static FastOutput output_of(const Chain *chain) {
+    return chain->stream.hints.only_counts ? OUTPUT_COUNTED
+           : chain->by_reference           ? OUTPUT_PASSED
+                                           : OUTPUT_STORED;
+}
+
 /* Offers the rest of the batch to compiled code, and returns whether the output may now view the batch. */
 static bool offer(Chain *chain, Feed *feed) {
     Batch in = feed->batch;
@@ -49,10 +55,10 @@ static bool offer(Chain *chain, Feed *feed) {
         chain->to_interpret = feed->batch.count - from;
         return false;
     }
-    bool only_counts = chain->stream.hints.only_counts;
-    chain->to_interpret = fast_chain_run(chain->fast, &in, &feed->position, &chain->out, only_counts);
+
+    chain->to_interpret = fast_chain_run(chain->fast, &in, &feed->position, &chain->out, output_of(chain));
     chain->stream.task->metrics.function_records += feed->position - from;
-    if (only_counts) {
+    if (chain->stream.hints.only_counts) {
         chain->counted += chain->out.count;
         batch_builder_reset(&chain->out);
     }
@@ -109,7 +115,7 @@ static bool offer_partition(Chain *chain, Error *error) {
     PartitionFeed source = {&feed->batch, &feed->position, refill_only_feed, chain};
     chain->fast_partition =
         fast_partition_open(worker->host->jit, worker->L, chain->live.steps, chain->argument,
-                            chain->stream.hints.only_counts, &source, chain->stream.task);
+                            output_of(chain), &source, chain->stream.task);
     if (!chain->fast_partition) return true;
     if (!feed_refill(chain, feed, error) || !live_steps_activate(&chain->live, worker, error)) return false;
     chain->started = chain->is_compiled = fast_partition_start(chain->fast_partition);
@@ -174,7 +180,7 @@ static size_t find_source(Chain *chain, size_t from, size_t to, size_t nth, size
     size_t found = to, seen = 0, position = from;
     for (in.count = from + 1; in.count <= to; in.count++) {
         batch_builder_reset(&scratch);
-        fast_chain_run(chain->fast, &in, &position, &scratch, false);
+        fast_chain_run(chain->fast, &in, &position, &scratch, output_of(chain));
         if (position != in.count) break;
         if (seen <= nth && nth < seen + scratch.count) found = position - 1;
         seen += scratch.count;

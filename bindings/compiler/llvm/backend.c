@@ -13,12 +13,15 @@
 #include "compiler/llvm/emit.h"
 
 /* A job waits for its code, so these are only the passes that pay for themselves. */
-#define CLEAN_UP                                                                                             \
-    "sroa,early-cse,simplifycfg,instcombine,jump-threading,sroa,early-cse<memssa>,loop-mssa(licm)"
-#define PASSES "always-inline,function(" CLEAN_UP ",adce,simplifycfg)"
+#define SIMPLIFY "always-inline,function(sroa,early-cse,simplifycfg,instcombine,jump-threading,"
+#define HOIST "sroa,early-cse<memssa>,loop-mssa(licm),"
+#define PLAIN_PASSES SIMPLIFY HOIST "adce,jump-threading,simplifycfg)"
+#define UNROLLING_PASSES                                                                                     \
+    SIMPLIFY "simplifycfg,loop(loop-rotate,indvars,loop-unroll-full),"                                       \
+             "instcombine," HOIST "instcombine,adce,jump-threading,simplifycfg)"
 #define VECTOR_PASSES                                                                                        \
-    "always-inline,function(" CLEAN_UP ",simplifycfg,instcombine,loop(loop-rotate,indvars),loop-vectorize,"  \
-    "instcombine,simplifycfg)"
+    SIMPLIFY HOIST "simplifycfg,instcombine,loop(loop-rotate,indvars),loop-vectorize,instcombine,"           \
+                   "simplifycfg)"
 
 struct Backend {
     LLVMOrcLLJITRef linker;
@@ -80,9 +83,11 @@ static Backend *backend_open(Error *error) {
 }
 
 static bool optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, const Ir *ir, Error *error) {
+    const char *passes = ir->wants_vectors     ? VECTOR_PASSES
+                         : ir->wants_unrolling ? UNROLLING_PASSES
+                                               : PLAIN_PASSES;
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    LLVMErrorRef failure =
-        LLVMRunPasses(module, ir->wants_vectors ? VECTOR_PASSES : PASSES, machine, options);
+    LLVMErrorRef failure = LLVMRunPasses(module, passes, machine, options);
     LLVMDisposePassBuilderOptions(options);
     return check(failure, error);
 }
