@@ -8,9 +8,10 @@ static Operands lower_split(Translator *t, Operands arguments) {
     Operand text = text_argument(t, arguments, 0), separator = text_argument(t, arguments, 1);
     guard(t, ir_with(ir, IR_NE, separator.size, 0));
     Operand fields = list_new(t, 0), start = operand_integer(t, ir_int(ir, 0));
+    Ref scan = scan_begin(t);
     Loop loop;
     loop_begin(t, &loop, 0, &start, 1);
-    Ref offset, is_found = search_plain(t, text, separator, start.bits, &offset);
+    Ref offset, is_found = search_plain(t, text, separator, start.bits, scan, &offset);
     list_append(t, fields, text_between(t, text, start.bits, ir_select(ir, is_found, offset, text.size)));
     Label done = ir_if(ir, is_found, HINT_LIKELY);
     Operand next = operand_integer(t, ir_binary(ir, IR_ADD, offset, separator.size));

@@ -103,7 +103,18 @@ static Operands matching_captures(Translator *t, const Matching *matching, bool 
     return captures;
 }
 
-Ref search_plain(Translator *t, Operand text, Operand needle, Ref from, Ref *offset) {
+static Ref slot_holding(Ir *ir, const void *initial, size_t size) {
+    Ref slot = ir_slot(ir, size);
+    for (size_t at = 0; at < size; at += WORD)
+        ir_store(ir, slot, at, ir_int(ir, (int64_t)load_u64((const char *)initial + at)));
+    return slot;
+}
+
+Ref scan_begin(Translator *t) {
+    return slot_holding(translator_ir(t), &(PatternScan){.last_end = -1}, sizeof(PatternScan));
+}
+
+Ref search_plain(Translator *t, Operand text, Operand needle, Ref from, Ref scan, Ref *offset) {
     Ir *ir = translator_ir(t);
     Slice known;
     if (!operand_text(needle, &known) || known.size > INLINE_NEEDLE) {
@@ -112,7 +123,7 @@ Ref search_plain(Translator *t, Operand text, Operand needle, Ref from, Ref *off
     }
     Matching matching = matching_begin(t, text, needle, PATTERN_PLAIN);
     ir_store(ir, matching.match, 0, from); /* so that the offset is defined even without a match */
-    Ref is_found = matching_run(t, &matching, false, from);
+    Ref is_found = matching_run(t, &matching, scan != 0, scan ? scan : from);
     *offset = span_start(t, &matching, 0);
     return is_found;
 }
@@ -138,7 +149,7 @@ static Ref search_start(Translator *t, Merge *results, Operand text, Operands ar
 static void find_plain(Translator *t, Merge *results, Operand text, Operand needle, Ref from) {
     Ir *ir = translator_ir(t);
     Ref offset;
-    fail_unless(t, results, search_plain(t, text, needle, from, &offset), HINT_NONE);
+    fail_unless(t, results, search_plain(t, text, needle, from, 0, &offset), HINT_NONE);
     Operand first = operand_integer(t, ir_with(ir, IR_ADD, offset, 1));
     merge_add(t, results, OPERANDS(t, first, operand_integer(t, ir_binary(ir, IR_ADD, offset, needle.size))));
 }
@@ -200,8 +211,9 @@ Operands lower_gmatch(Translator *t, Operands arguments) {
     Ir *ir = translator_ir(t);
     Operand text = text_argument(t, arguments, 0), source = text_argument(t, arguments, 1);
     Operand from = operand_integer(t, start_offset(t, text, optional_integer_argument(t, arguments, 2, 1)));
-    Operand last_end = operand_integer(t, ir_int(ir, -1)), edges = operand_integer(t, ir_int(ir, 0));
-    return OPERANDS(t, intrinsic_closure(t, &iterator, OPERANDS(t, text, source, from, last_end, edges)));
+    Operand last_end = operand_integer(t, ir_int(ir, -1)), zero = operand_integer(t, ir_int(ir, 0));
+    Operands captures = OPERANDS(t, text, source, from, last_end, zero, zero);
+    return OPERANDS(t, intrinsic_closure(t, &iterator, captures));
 }
 
 static void builder_add(Translator *t, Ref builder, Operand text) {
@@ -240,13 +252,6 @@ static void add_looked_up(Translator *t, Ref builder, const Matching *matching, 
     IR_CALL_C(ir, IR_VOID, EFFECT_ANY, text_builder_add_value, builder, frame_texts(t), head, payload);
 }
 
-static Ref slot_holding(Ir *ir, const void *initial, size_t size) {
-    Ref slot = ir_slot(ir, size);
-    for (size_t at = 0; at < size; at += WORD)
-        ir_store(ir, slot, at, ir_int(ir, (int64_t)load_u64((const char *)initial + at)));
-    return slot;
-}
-
 /* The text itself if nothing was replaced. */
 static Slice finish_replacing(TextBuilder *builder, Arena *arena, Slice text, size_t copied, int64_t count) {
     if (count == 0) return text;
@@ -264,7 +269,7 @@ Operands lower_gsub(Translator *t, Operands arguments) {
     Ref most = optional_integer_argument(t, arguments, 3, INT64_MAX);
     Matching matching = matching_begin(t, text, source, PATTERN_MATCH);
     Ref builder = slot_holding(ir, &(TextBuilder){0}, sizeof(TextBuilder));
-    Ref scan = slot_holding(ir, &(PatternScan){.last_end = -1}, sizeof(PatternScan));
+    Ref scan = scan_begin(t);
 
     Loop loop;
     Operand zero = operand_integer(t, ir_int(ir, 0)), now[VARIABLES] = {zero, zero}, next[VARIABLES];

@@ -29,8 +29,11 @@ Operand text_between(Translator *t, Operand text, Ref start, Ref end);
 Operands text_of_integers(Translator *t, Operands arguments,
                           Slice (*function)(Arena *, const int64_t *, size_t));
 
-/* A condition: whether `needle` occurs at or after `from`, which is within the text; and if so, where. */
-Ref search_plain(Translator *t, Operand text, Operand needle, Ref from, Ref *offset);
+/* A PatternScan at the start of a text. */
+Ref scan_begin(Translator *t);
+/* A condition: whether `needle` occurs at or after `from`, which is within the text; and if so, where.
+ * Searches that each go on from the end of the last are quicker if they share a `scan`, which may be 0. */
+Ref search_plain(Translator *t, Operand text, Operand needle, Ref from, Ref scan, Ref *offset);
 
 Operands lower_find(Translator *t, Operands arguments);
 Operands lower_match(Translator *t, Operands arguments);

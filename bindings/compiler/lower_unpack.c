@@ -85,7 +85,7 @@ static bool unpack_counted_text(Unpacker *unpacker, int64_t size) {
 static bool unpack_terminated_text(Unpacker *unpacker) {
     Translator *t = unpacker->t;
     Ref start = unpacker->offset, end;
-    guard(t, search_plain(t, unpacker->data, operand_literal(t, value_string("", 1)), start, &end));
+    guard(t, search_plain(t, unpacker->data, operand_literal(t, value_string("", 1)), start, 0, &end));
     unpacker->offset = ir_with(unpacker->ir, IR_ADD, end, 1);
     return add_field(unpacker, text_between(t, unpacker->data, start, end));
 }

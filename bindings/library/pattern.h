@@ -66,10 +66,10 @@ typedef struct Span {
     size_t start, end;
 } Span;
 
-/* Where gmatch or gsub has got to in one text. It starts as {offset, -1, 0}, and belongs to the matcher
+/* Where gmatch or gsub has got to in one text. It starts as {offset, -1, 0, 0}, and belongs to the matcher
  * from then on. An offset past the end of the text finds nothing. */
 typedef struct PatternScan {
     size_t from;
     int64_t last_end;
-    uint64_t edges; /* of runs ahead, for generated code */
+    uint64_t window_bits, window_base; /* what generated code has seen of the text ahead */
 } PatternScan;

@@ -4,7 +4,7 @@
 
 #include "compiler/llvm/pattern_bytes.h"
 
-enum { SCAN_FROM, SCAN_LAST_END, SCAN_EDGES }; /* words of a PatternScan */
+enum { SCAN_FROM, SCAN_LAST_END, SCAN_BITS, SCAN_BASE }; /* words of a PatternScan */
 
 typedef struct Emitter {
     TextCode code;
@@ -15,6 +15,7 @@ typedef struct Emitter {
     LLVMValueRef run_end;       /* once the first repetition has failed, the end of what it could take */
     LLVMValueRef starts[PATTERN_CAPTURE_LIMIT + 1], ends[PATTERN_CAPTURE_LIMIT + 1];
     ScanWindow windows[PATTERN_ITEM_LIMIT]; /* by the first item that scans for a set */
+    ScanWindow start_window;                /* of the scan for where a match may start */
 } Emitter;
 
 static LLVMValueRef compare(const Emitter *emitter, LLVMValueRef a, LLVMIntPredicate how, LLVMValueRef b) {
@@ -109,21 +110,22 @@ static void emit_optional(Emitter *emitter, const PatternItem *item) {
     if (!item->is_decided) emit_giving_back(emitter, emitter->at, start);
 }
 
-static bool is_run_of(const PatternItem *item, const ByteSet *set) {
-    bool is_run = item->kind == ITEM_LONGEST || (item->kind == ITEM_SHORTEST && item->is_decided);
-    return is_run && memcmp(&item->set, set, sizeof *set) == 0;
+static bool is_run(const PatternItem *item) {
+    bool takes_all = item->kind == ITEM_LONGEST || (item->kind == ITEM_SHORTEST && item->is_decided);
+    return takes_all && byte_set_count(&item->set) < 256 && byte_set_suits_vectors(&item->set);
 }
 
 /* Runs of one set share a window. */
 static LLVMValueRef emit_run_end(Emitter *emitter, const ByteSet *set) {
     size_t runs = 0, first = 0;
     for (size_t i = emitter->pattern->item_count; i--;) {
-        if (!is_run_of(&emitter->pattern->items[i], set)) continue;
+        const PatternItem *item = &emitter->pattern->items[i];
+        if (!is_run(item) || memcmp(&item->set, set, sizeof *set) != 0) continue;
         runs++;
         first = i;
     }
     ScanTarget others = {.set = byte_set_complement(*set)};
-    if (runs == 1 || byte_set_count(set) == 256 || !byte_set_suits_vectors(set))
+    if (runs == 0 || (runs == 1 && !emitter->windows[first].base))
         return text_code_scan(&emitter->code, emitter->at, others);
     return text_code_scan_again(&emitter->code, emitter->at, &others.set, &emitter->windows[first]);
 }
@@ -250,7 +252,11 @@ static ScanTarget match_starts(const Pattern *pattern) {
 static void emit_search(Emitter *emitter, LLVMValueRef from, LLVMValueRef last_end) {
     const TextCode *code = &emitter->code;
     LLVMValueRef attempt = text_code_loop(code, from);
-    LLVMValueRef start = text_code_clamp(code, text_code_scan(code, attempt, match_starts(emitter->pattern)));
+    ScanTarget starts = match_starts(emitter->pattern);
+    ScanWindow *window = &emitter->start_window;
+    LLVMValueRef start =
+        text_code_clamp(code, window->base ? text_code_scan_again(code, attempt, &starts.set, window)
+                                           : text_code_scan(code, attempt, starts));
     LLVMBasicBlockRef missed = emitter->failure = text_code_block(code);
     emit_items(emitter, start);
     if (last_end) {
@@ -329,7 +335,7 @@ static void emit_new_window(Emitter *emitter, LLVMValueRef base, const ByteSet *
     LLVMValueRef inside = LLVMBuildSelect(builder, is_last, prefix, all, "");
     LLVMValueRef members = LLVMBuildAnd(builder, text_code_members(code, base, set), inside, "");
     LLVMValueRef previous = LLVMBuildShl(builder, members, text_code_word(code, 1), "");
-    store_scan(emitter, SCAN_EDGES, LLVMBuildXor(builder, members, previous, ""));
+    store_scan(emitter, SCAN_BITS, LLVMBuildXor(builder, members, previous, ""));
     store_scan(emitter, SCAN_FROM, text_code_plus(code, base, WINDOW_WIDTH));
     text_code_require(code, compare(emitter, members, LLVMIntEQ, all), ready);
 }
@@ -343,22 +349,36 @@ static void emit_next_run(Emitter *emitter, const ByteSet *set) {
     LLVMBuildBr(builder, ready);
     LLVMPositionBuilderAtEnd(builder, ready);
     LLVMValueRef base = text_code_plus(code, load_scan(emitter, SCAN_FROM), -WINDOW_WIDTH);
-    LLVMValueRef edges = load_scan(emitter, SCAN_EDGES), later_edges = without_lowest_bit(code, edges);
+    LLVMValueRef edges = load_scan(emitter, SCAN_BITS), later_edges = without_lowest_bit(code, edges);
     LLVMValueRef start = LLVMBuildAdd(builder, base, text_code_lowest_bit(code, edges), "");
     text_code_require(code, LLVMBuildIsNotNull(builder, later_edges, ""), spent);
-    store_scan(emitter, SCAN_EDGES, without_lowest_bit(code, later_edges));
+    store_scan(emitter, SCAN_BITS, without_lowest_bit(code, later_edges));
     return_run(emitter, start, LLVMBuildAdd(builder, base, text_code_lowest_bit(code, later_edges), ""));
 
     LLVMPositionBuilderAtEnd(builder, spent);
     emit_new_window(emitter, start, set, ready);
     ScanTarget others = {.set = byte_set_complement(*set)};
     LLVMValueRef end = text_code_clamp(code, text_code_scan(code, start, others));
-    store_scan(emitter, SCAN_EDGES, text_code_word(code, 0));
+    store_scan(emitter, SCAN_BITS, text_code_word(code, 0));
     store_scan(emitter, SCAN_FROM, end);
     return_run(emitter, start, end);
 }
 
+/* The window to keep from one match to the next: that of the first run, or else of the starts; or NULL. */
+static ScanWindow *lasting_window(Emitter *emitter) {
+    const Pattern *pattern = emitter->pattern;
+    if (pattern->is_anchored) return NULL;
+    for (size_t i = 0; i < pattern->item_count; i++)
+        if (is_run(&pattern->items[i])) return &emitter->windows[i];
+    ScanTarget starts = match_starts(pattern);
+    bool is_simple =
+        !starts.later && byte_set_count(&starts.set) < 256 && byte_set_suits_vectors(&starts.set);
+    return is_simple ? &emitter->start_window : NULL;
+}
+
 static void emit_next(Emitter *emitter) {
+    ScanWindow *window = lasting_window(emitter);
+    if (window) *window = (ScanWindow){load_scan(emitter, SCAN_BASE), load_scan(emitter, SCAN_BITS)};
     LLVMValueRef from = load_scan(emitter, SCAN_FROM), last_end = load_scan(emitter, SCAN_LAST_END);
     require(emitter, compare(emitter, from, LLVMIntULE, emitter->code.size));
     if (emitter->pattern->is_anchored) {
@@ -369,6 +389,10 @@ static void emit_next(Emitter *emitter) {
     }
     store_scan(emitter, SCAN_FROM, emitter->at);
     store_scan(emitter, SCAN_LAST_END, emitter->at);
+    if (window) {
+        store_scan(emitter, SCAN_BASE, window->base);
+        store_scan(emitter, SCAN_BITS, window->members);
+    }
     return_match(emitter);
 }
 

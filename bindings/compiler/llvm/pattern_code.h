@@ -1,5 +1,5 @@
 /* A constant Lua pattern as straight code. Each call adds an internal, always-inline function to the module.
- * `match` points at the words of 1 + capture_count Spans, and `scan` at the three of a PatternScan; both are
+ * `match` points at the words of 1 + capture_count Spans, and `scan` at the four of a PatternScan; both are
  * touched only at constant indices, so allocas for them end up in registers. `match` is meaningful only
  * after a true result. The text needs READ_AHEAD. The code never declines, and calls nothing. */
 #pragma once
