@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/vfs.h"
+
 bool error_set(Error *error, ErrorCode code, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -24,7 +26,9 @@ bool error_system(Error *error, const char *format, ...) {
     error->code = ERROR_IO;
     error->system_code = cause;
     char text[128];
-    return error_append(error, ": %s", strerror_r(cause, text, sizeof text));
+    return error_append(error, ": %s",
+                        cause == EREMOTEIO && *vfs_failure() ? vfs_failure()
+                                                             : strerror_r(cause, text, sizeof text));
 }
 
 bool error_no_memory(Error *error) {

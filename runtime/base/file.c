@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
+
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -18,9 +18,9 @@ static bool open_with(File *file, const char *path, int flags, const char *verb,
     char *copy = memory_copy_text(path, error);
     if (!copy) return false;
     int fd;
-    do fd = open(path, flags | O_CLOEXEC, 0666);
-    while (fd < 0 && errno == EINTR);
-    if (fd < 0) {
+    do fd = vfs_open(path, flags);
+    while (fd == -1 && errno == EINTR);
+    if (fd == -1) {
         error_system(error, "cannot %s %s", verb, path);
         free(copy);
         return false;
@@ -37,22 +37,26 @@ bool file_create(File *file, const char *path, Error *error) {
     return open_with(file, path, O_RDWR | O_CREAT | O_EXCL, "create", error);
 }
 
+bool file_open_to_append(File *file, const char *path, Error *error) {
+    return open_with(file, path, O_WRONLY | O_CREAT | O_APPEND, "write", error);
+}
+
 void file_close(File *file) {
-    if (file->path) close(file->fd);
+    if (file->path) vfs_close(file->fd);
     free(file->path);
     *file = (File){0};
 }
 
 bool file_size(const File *file, uint64_t *size, Error *error) {
     struct stat status;
-    if (fstat(file->fd, &status) != 0) return error_system(error, "cannot read %s", file->path);
+    if (vfs_fstat(file->fd, &status) != 0) return error_system(error, "cannot read %s", file->path);
     *size = (uint64_t)status.st_size;
     return true;
 }
 
 bool file_read_at(const File *file, void *into, size_t size, uint64_t offset, size_t *got, Error *error) {
     for (*got = 0; *got < size;) {
-        ssize_t more = pread(file->fd, (char *)into + *got, size - *got, (off_t)(offset + *got));
+        ssize_t more = vfs_read(file->fd, (char *)into + *got, size - *got, (off_t)(offset + *got));
         if (more == 0) break;
         if (more > 0) *got += (size_t)more;
         if (more < 0 && errno != EINTR) return error_system(error, "cannot read %s", file->path);
@@ -62,7 +66,7 @@ bool file_read_at(const File *file, void *into, size_t size, uint64_t offset, si
 
 bool file_read_some(const File *file, void *into, size_t size, size_t *got, Error *error) {
     ssize_t count;
-    do count = read(file->fd, into, size);
+    do count = vfs_read(file->fd, into, size, -1);
     while (count < 0 && errno == EINTR);
     *got = count < 0 ? 0 : (size_t)count;
     return count >= 0 || error_system(error, "cannot read %s", file->path);
@@ -70,7 +74,7 @@ bool file_read_some(const File *file, void *into, size_t size, size_t *got, Erro
 
 bool file_write(const File *file, Slice bytes, Error *error) {
     for (size_t done = 0; done < bytes.size;) {
-        ssize_t more = write(file->fd, bytes.bytes + done, bytes.size - done);
+        ssize_t more = vfs_write(file->fd, bytes.bytes + done, bytes.size - done);
         if (more >= 0) done += (size_t)more;
         if (more < 0 && errno != EINTR) return error_system(error, "cannot write %s", file->path);
     }
@@ -78,7 +82,7 @@ bool file_write(const File *file, Slice bytes, Error *error) {
 }
 
 bool file_sync(const File *file, Error *error) {
-    return fsync(file->fd) == 0 || error_system(error, "cannot write %s", file->path);
+    return vfs_sync(file->fd) == 0 || error_system(error, "cannot write %s", file->path);
 }
 
 static bool read_to_end(const File *file, size_t limit, Buffer *content, Error *error) {
@@ -105,20 +109,20 @@ bool file_read_whole(const char *path, size_t limit, Buffer *content, Error *err
 
 bool path_exists(const char *path) {
     struct stat status;
-    return lstat(path, &status) == 0;
+    return vfs_lstat(path, &status) == 0;
 }
 
 bool path_rename(const char *from, const char *to, Error *error) {
-    return rename(from, to) == 0 || error_system(error, "cannot rename %s to %s", from, to);
+    return vfs_rename(from, to) == 0 || error_system(error, "cannot rename %s to %s", from, to);
 }
 
 static bool is_folder(const char *path) {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    return vfs_stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 static bool make_one_folder(const char *path, Error *error) {
-    if (mkdir(path, 0777) == 0) return true;
+    if (vfs_mkdir(path, 0777) == 0) return true;
     error_system(error, "cannot make the folder %s", path);
     return is_folder(path);
 }
@@ -129,7 +133,7 @@ bool folder_make(const char *path, Error *error) {
     if (!prefix) return false;
     bool ok = true;
     for (char *at = prefix; ok && *at; at++) {
-        if (*at != '/' || at == prefix) continue;
+        if (*at != '/' || at == prefix || at < prefix + url_root_length(path)) continue;
         *at = '\0';
         ok = make_one_folder(prefix, error);
         *at = '/';
@@ -161,14 +165,8 @@ bool folder_sync_parent(const char *path, Error *error) {
     return folder_sync(parent, error);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place) {
-    (void)status, (void)type, (void)place;
-    (void)remove(path);
-    return 0;
-}
-
 void folder_remove(const char *path) {
-    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    vfs_remove_tree(path);
 }
 
 void path_append_unique(Buffer *path, const char *prefix) {
@@ -208,7 +206,7 @@ bool pending_file_commit(PendingFile *pending, bool durable, Error *error) {
 }
 
 void pending_file_rollback(PendingFile *pending) {
-    if (pending->file.path) unlink(pending->file.path);
+    if (pending->file.path) vfs_unlink(pending->file.path);
     file_close(&pending->file);
     free(pending->target);
     pending->target = NULL;

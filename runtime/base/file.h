@@ -2,7 +2,7 @@
  * and EINTR are handled once and every error names its file. Descriptors are closed on exec. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/vfs.h"
 
 /* A zeroed File is closed. */
 typedef struct File {
@@ -13,6 +13,8 @@ typedef struct File {
 bool file_open(File *file, const char *path, Error *error);
 /* For reading and writing; fails if the path exists. */
 bool file_create(File *file, const char *path, Error *error);
+/* Creates the file if need be. */
+bool file_open_to_append(File *file, const char *path, Error *error);
 void file_close(File *file);
 bool file_size(const File *file, uint64_t *size, Error *error);
 /* Fills `into` from `offset`; `*got` is less than `size` only at the end of the file. */

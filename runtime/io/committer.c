@@ -1,7 +1,7 @@
 #include "io/committer.h"
 
 #include <assert.h>
-#include <dirent.h>
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -32,33 +32,37 @@ bool path_is_part(const char *path) {
     return digits >= 5 && strcmp(name + 5 + digits, compression ? compression->suffix : "") == 0;
 }
 
-static bool belongs_to_output(int folder, const char *name) {
-    struct stat status;
-    return (path_is_part(name) || strcmp(name, SUCCESS_NAME) == 0 || strcmp(name, "_MANIFEST") == 0) &&
-           fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode);
+static const char *path_within(Buffer *path, const char *folder, const char *name) {
+    buffer_clear(path);
+    buffer_printf(path, "%s/%s", folder, name);
+    return buffer_text(path);
 }
 
-static bool check_earlier_output(const char *path, Error *error) {
-    DIR *folder = opendir(path);
-    if (!folder) return error_system(error, "cannot overwrite '%s'", path);
-    bool finished = faccessat(dirfd(folder), SUCCESS_NAME, F_OK, 0) == 0, ok = true;
-    struct dirent *entry;
-    while (ok && (errno = 0, entry = readdir(folder))) {
-        const char *name = entry->d_name;
-        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0) continue;
-        if (!finished || !belongs_to_output(dirfd(folder), name))
-            ok = error_set(error, ERROR_USAGE,
+static bool belongs_to_output(const char *path) {
+    const char *name = base_name(path);
+    struct stat status;
+    return (path_is_part(name) || strcmp(name, SUCCESS_NAME) == 0 || strcmp(name, "_MANIFEST") == 0) &&
+           vfs_lstat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static bool check_earlier_output(const char *folder, Error *error) {
+    Buffer names = {0}, path = {0};
+    bool ok = vfs_list(folder, &names) == 0 || error_system(error, "cannot overwrite '%s'", folder);
+    bool finished = path_exists(path_within(&path, folder, SUCCESS_NAME));
+    for (const char *name = NULL; ok && names_next(&names, &name);)
+        if (!finished || !belongs_to_output(path_within(&path, folder, name)))
+            ok = buffer_check(&path, error) &&
+                 error_set(error, ERROR_USAGE,
                            "will not overwrite '%s': it holds '%s', which is not part of an earlier output",
-                           path, name);
-    }
-    if (ok && errno) ok = error_system(error, "cannot list '%s'", path);
-    closedir(folder);
+                           folder, name);
+    buffer_destroy(&names);
+    buffer_destroy(&path);
     return ok;
 }
 
 /* Fills `existing`, whose mode is 0 if there is nothing at the target. */
 static bool check_target(const char *target, bool overwrite, struct stat *existing, Error *error) {
-    if (lstat(target, existing) != 0) {
+    if (vfs_lstat(target, existing) != 0) {
         existing->st_mode = 0;
         return errno == ENOENT || error_system(error, "cannot save to '%s'", target);
     }
@@ -76,7 +80,7 @@ static char *resolve_target(const char *given, bool overwrite, Error *error) {
     if (!target) return NULL;
     for (size_t size = strlen(target); size > 1 && target[size - 1] == '/'; size--) target[size - 1] = 0;
     struct stat status;
-    if (!overwrite || lstat(target, &status) != 0) return target;
+    if (!overwrite || vfs_lstat(target, &status) != 0) return target;
     if (!S_ISLNK(status.st_mode) && strcmp(base_name(target), ".") != 0) return target;
     free(target);
     target = realpath(given, NULL);
@@ -121,18 +125,14 @@ static bool sync_file(const char *path, Error *error) {
 }
 
 static bool sync_staging(const Committer *committer, Error *error) {
-    DIR *folder = opendir(committer->staging);
-    if (!folder) return error_system(error, "cannot list '%s'", committer->staging);
-    Buffer path = {0};
-    bool ok = true;
-    for (struct dirent *entry; ok && (entry = readdir(folder));) {
-        if (entry->d_name[0] == '.') continue;
-        buffer_clear(&path);
-        buffer_printf(&path, "%s/%s", committer->staging, entry->d_name);
-        ok = buffer_check(&path, error) && sync_file(buffer_text(&path), error);
-    }
+    Buffer names = {0}, path = {0};
+    bool ok = vfs_list(committer->staging, &names) == 0 ||
+              error_system(error, "cannot list '%s'", committer->staging);
+    for (const char *name = NULL; ok && names_next(&names, &name);)
+        ok = (*path_within(&path, committer->staging, name) || error_no_memory(error)) &&
+             sync_file(path.bytes, error);
+    buffer_destroy(&names);
     buffer_destroy(&path);
-    closedir(folder);
     return ok && folder_sync(committer->staging, error);
 }
 
@@ -143,7 +143,7 @@ static bool exchange_in_steps(const char *from, const char *target, Error *error
     bool ok = path_rename(target, aside, error);
     if (ok) {
         ok = path_rename(from, target, error);
-        (void)rename(aside, ok ? from : target);
+        (void)vfs_rename(aside, ok ? from : target);
     }
     free(aside);
     return ok;
@@ -160,7 +160,8 @@ static bool replace_target(const Committer *committer, const char *from, mode_t 
     const char *target = committer->target;
     struct stat status;
     if (!sync_staging(committer, error)) return false;
-    if (stat(from, &status) != 0 || chmod(from, inherited_mode(status.st_mode, old_mode)) != 0)
+    if (url_root_length(target)) return exchange_in_steps(from, target, error);
+    if (vfs_stat(from, &status) != 0 || chmod(from, inherited_mode(status.st_mode, old_mode)) != 0)
         return error_system(error, "cannot overwrite '%s'", target);
     bool ok = renameat2(AT_FDCWD, from, AT_FDCWD, target, RENAME_EXCHANGE) == 0 ||
               (errno == EINVAL ? exchange_in_steps(from, target, error)
@@ -178,8 +179,15 @@ bool committer_commit_file(Committer *committer, const char *path, Error *error)
     return ok;
 }
 
+/* What a task on a cluster was writing when it died. */
+static void remove_if_pending(void *data, const char *path, const char *name) {
+    (void)data;
+    if (path_is_unique_name(name, PENDING_PREFIX)) vfs_unlink(path);
+}
+
 bool committer_commit_folder(Committer *committer, Error *error) {
     assert(committer->staging);
+    folder_each(committer->staging, remove_if_pending, NULL);
     Buffer path = {0};
     File marker = {0};
     buffer_printf(&path, "%s/" SUCCESS_NAME, committer->staging);

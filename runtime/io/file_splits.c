@@ -29,6 +29,7 @@ typedef struct Planner {
     Buffer segments; /* of the split that is being filled */
     size_t segment_count;
     uint64_t segment_bytes;
+    Buffer hosts; /* the list of those that hold its first segment */
 } Planner;
 
 static uint64_t divide_up(uint64_t a, uint64_t b) {
@@ -72,7 +73,19 @@ bool segment_read(Value encoded, Segment *segment, Arena *arena, Error *error) {
     return (file->name && file->path) || error_no_memory(error);
 }
 
+static void find_hosts(const Segment *segment, uint64_t bytes, Buffer *list) {
+    Buffer names = {0};
+    vfs_hosts(segment->file.path, segment->piece_size ? 0 : segment->start, bytes, &names);
+    size_t begun = list_begin(list), count = 0;
+    for (const char *name = NULL; !names.failed && names_next(&names, &name); count++)
+        value_append(list, value_text(name));
+    list_end(list, begun, count);
+    if (count == 0 || list->failed) buffer_clear(list);
+    buffer_destroy(&names);
+}
+
 static void add_segment(Planner *planner, Segment segment, uint64_t bytes) {
+    if (planner->segment_count == 0) find_hosts(&segment, bytes, &planner->hosts);
     if (planner->segment_count++ == 0) list_begin(&planner->segments);
     segment_append(&planner->segments, &segment);
     planner->segment_bytes += bytes;
@@ -82,9 +95,10 @@ static bool end_split(Planner *planner, Error *error) {
     if (planner->segment_count == 0) list_begin(&planner->segments);
     list_end(&planner->segments, 0, planner->segment_count);
     bool ok = buffer_check(&planner->segments, error) &&
-              splits_add(planner->splits, value_in(buffer_slice(&planner->segments)), value_nil(),
-                         planner->segment_bytes, error);
+              splits_add(planner->splits, value_in(buffer_slice(&planner->segments)),
+                         value_in(buffer_slice(&planner->hosts)), planner->segment_bytes, error);
     buffer_clear(&planner->segments);
+    buffer_clear(&planner->hosts);
     planner->segment_count = planner->segment_bytes = 0;
     return ok;
 }
@@ -247,6 +261,7 @@ bool file_format_split(const InputFormat *format, const SplitRequest *request, S
               plan_files(&planner, &list, error);
     file_list_destroy(&list);
     buffer_destroy(&planner.segments);
+    buffer_destroy(&planner.hosts);
     arena_destroy(&planner.arena);
     return ok;
 }

@@ -1,10 +1,10 @@
 #include "io/paths.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
+
+#include "base/vfs.h"
 
 typedef struct Walk {
     FileList *list;
@@ -49,47 +49,38 @@ static bool is_absent(int code) {
     return code == ENOENT || code == ENOTDIR;
 }
 
-typedef bool (*Visit)(Walk *walk, int folder, const char *name, const char *pattern);
+typedef bool (*Visit)(Walk *walk, const char *pattern);
 
 /* Calls `visit` with the walk at each entry of its folder that matches `wanted`. */
 static bool visit_entries(Walk *walk, const char *wanted, Visit visit, const char *pattern) {
     size_t size = walk->path.size;
-    DIR *folder = opendir(size ? buffer_text(&walk->path) : ".");
-    if (!folder)
-        return is_absent(errno) || error_system(walk->error, "cannot list '%s'", buffer_text(&walk->path));
-    bool any = strcmp(wanted, "*") == 0, ok = true;
-    struct dirent *entry;
-    while (ok && (errno = 0, entry = readdir(folder))) {
-        const char *name = entry->d_name;
-        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0) continue;
+    Buffer names = {0};
+    bool ok = vfs_list(size ? buffer_text(&walk->path) : ".", &names) == 0 || is_absent(errno) ||
+              error_system(walk->error, "cannot list '%s'", buffer_text(&walk->path));
+    bool any = strcmp(wanted, "*") == 0;
+    for (const char *name = NULL; ok && names_next(&names, &name);) {
         if ((is_hidden(name) && name[0] != wanted[0]) || !(any || fnmatch(wanted, name, 0) == 0)) continue;
         path_push(&walk->path, slice_of(name));
-        ok = buffer_check(&walk->path, walk->error) && visit(walk, dirfd(folder), name, pattern);
+        ok = buffer_check(&walk->path, walk->error) && visit(walk, pattern);
         walk->path.size = size;
     }
-    if (ok && errno) ok = error_system(walk->error, "cannot list '%s'", buffer_text(&walk->path));
-    closedir(folder);
+    buffer_destroy(&names);
     return ok;
 }
 
-static bool visit_file(Walk *walk, int folder, const char *name, const char *pattern) {
+static bool visit_file(Walk *walk, const char *pattern) {
     (void)pattern;
     struct stat status;
-    if (fstatat(folder, name, &status, 0) != 0)
+    if (vfs_stat(buffer_text(&walk->path), &status) != 0)
         return error_system(walk->error, "cannot read '%s'", buffer_text(&walk->path));
     walk->passed_subfolder |= S_ISDIR(status.st_mode);
     return !S_ISREG(status.st_mode) || add_file(walk->list, buffer_text(&walk->path), &status, walk->error);
 }
 
-static bool visit_match(Walk *walk, int folder, const char *name, const char *pattern) {
-    (void)folder, (void)name;
-    return walk_pattern(walk, pattern);
-}
-
 /* As in a shell, `**` follows no links, so it cannot go round in circles. */
-static bool visit_subfolder(Walk *walk, int folder, const char *name, const char *pattern) {
+static bool visit_subfolder(Walk *walk, const char *pattern) {
     struct stat status;
-    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (vfs_lstat(buffer_text(&walk->path), &status) != 0)
         return error_system(walk->error, "cannot read '%s'", buffer_text(&walk->path));
     if (!S_ISDIR(status.st_mode)) return true;
     return walk_pattern(walk, pattern) && visit_entries(walk, "*", visit_subfolder, pattern);
@@ -100,7 +91,7 @@ static bool add_here(Walk *walk) {
     const char *path = walk->path.size ? buffer_text(&walk->path) : ".";
     struct stat status;
     if (!buffer_check(&walk->path, walk->error)) return false;
-    if (stat(path, &status) != 0)
+    if (vfs_stat(path, &status) != 0)
         return is_absent(errno) || error_system(walk->error, "cannot read '%s'", path);
     if (S_ISDIR(status.st_mode)) return visit_entries(walk, "*", visit_file, NULL);
     return add_file(walk->list, path, &status, walk->error);
@@ -112,10 +103,10 @@ static bool walk_part(Walk *walk, const char *part, const char *rest) {
     size_t size = walk->path.size;
     path_push(&walk->path, slice_of(part));
     struct stat status;
-    bool literal = !strpbrk(part, "*?[\\") || lstat(buffer_text(&walk->path), &status) == 0;
+    bool literal = !strpbrk(part, "*?[\\") || vfs_lstat(buffer_text(&walk->path), &status) == 0;
     bool ok = !literal || walk_pattern(walk, rest);
     walk->path.size = size;
-    return literal ? ok : visit_entries(walk, part, visit_match, rest);
+    return literal ? ok : visit_entries(walk, part, walk_pattern, rest);
 }
 
 static bool walk_pattern(Walk *walk, const char *pattern) {
@@ -144,7 +135,7 @@ static void sort_without_repeats(FileList *list, size_t first) {
 
 static bool refuse_no_files(const Walk *walk, const char *path) {
     struct stat status;
-    if (stat(path, &status) != 0) {
+    if (vfs_stat(path, &status) != 0) {
         if (strpbrk(path, "*?[")) return error_set(walk->error, ERROR_IO, "no file matches '%s'", path);
         return error_system(walk->error, "cannot read '%s'", path);
     }
@@ -164,8 +155,9 @@ static bool add_path(FileList *list, Value given, bool required, Error *error) {
 
     size_t first = list->count;
     Walk walk = {.list = list, .error = error};
-    if (path[0] == '/') buffer_append_byte(&walk.path, '/');
-    bool ok = walk_pattern(&walk, path);
+    size_t root = path[0] == '/' ? 1 : url_root_length(path);
+    buffer_append(&walk.path, path, root);
+    bool ok = walk_pattern(&walk, path + root);
     buffer_destroy(&walk.path);
     sort_without_repeats(list, first);
     return ok && (list->count > first || !required || refuse_no_files(&walk, path));

@@ -204,7 +204,7 @@ static bool open_file(Source *source, const SourceFile *file, Error *error) {
         source->file.path = name;
     }
     struct stat status;
-    if (fstat(source->file.fd, &status) != 0) return error_system(error, "cannot read '%s'", file->name);
+    if (vfs_fstat(source->file.fd, &status) != 0) return error_system(error, "cannot read '%s'", file->name);
     /* Some network file systems renumber files that have not changed. */
     if (status.st_ino != file->inode && listed_file_version(listed_file_of(NULL, &status)) != file->version)
         return refuse(source, "it has been replaced since it was listed", error);

@@ -154,7 +154,7 @@ static bool take_part(Rdd *rdd, Value note, Error *error) {
     if (placed)
         checkpoint->manifest.parts[partition] = part_note_info(note);
     else
-        unlink(written);
+        vfs_unlink(written);
     return placed || !wanted;
 }
 

@@ -1,6 +1,4 @@
 /* Writes one partition of a save. */
-#include <unistd.h>
-
 #include "io/committer.h"
 #include "io/compression.h"
 #include "io/output_format.h"
@@ -12,8 +10,8 @@
 typedef struct Part {
     Task *task;
     Buffer path;
-    File file;
-    Coder *encoder; /* may be NULL */
+    PendingFile pending; /* so that of two attempts at the task, one whole part is left */
+    Coder *encoder;      /* may be NULL */
     Buffer text, compressed;
     size_t held; /* output waits until there is this much */
 } Part;
@@ -37,8 +35,9 @@ static bool compress_text(Part *part, bool finishing, Error *error) {
 
 static bool write_output(Part *part, Error *error) {
     Buffer *output = part_output(part);
-    if (!part->file.path && !file_create(&part->file, buffer_text(&part->path), error)) return false;
-    if (!file_write(&part->file, buffer_slice(output), error)) return false;
+    if (!part->pending.file.path && !pending_file_open(&part->pending, buffer_text(&part->path), error))
+        return false;
+    if (!file_write(&part->pending.file, buffer_slice(output), error)) return false;
     part->task->metrics.output_bytes += output->size;
     part->held = WRITE_BYTES;
     buffer_clear(output);
@@ -65,9 +64,7 @@ static bool open_part(Part *part, Value params, Error *error) {
         return false;
     part_path(&part->path, field_string(params, "folder"), part->task->partition,
               (uint32_t)field_integer(params, "parts", 0), compression ? compression->suffix : "");
-    if (!*buffer_text(&part->path)) return error_no_memory(error);
-    if (part->task->attempt || part->task->restarted) unlink(part->path.bytes);
-    return true;
+    return *buffer_text(&part->path) || error_no_memory(error);
 }
 
 static bool write_part(Part *part, Value params, Stream *input, TaskResult *result, Error *error) {
@@ -80,7 +77,8 @@ static bool write_part(Part *part, Value params, Stream *input, TaskResult *resu
         !format->begin(options, &part->text, error))
         return false;
     if (!write_records(part, format, options, input, &result->count, error)) return false;
-    if (!joined || part->file.path) return write_output(part, error);
+    if (!joined || part->pending.file.path)
+        return write_output(part, error) && pending_file_commit(&part->pending, false, error);
     part->task->metrics.output_bytes += part_output(part)->size;
     buffer_destroy(&result->bytes);
     result->bytes = buffer_take(part_output(part));
@@ -92,7 +90,7 @@ static bool save_run(Value params, Value partitioner, Stream *input, TaskResult 
     Part part = {.task = input->task};
     bool ok = write_part(&part, params, input, result, error);
     stream_close(input);
-    file_close(&part.file);
+    pending_file_rollback(&part.pending);
     coder_delete(part.encoder);
     buffer_destroy(&part.path);
     buffer_destroy(&part.text);

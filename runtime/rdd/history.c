@@ -103,7 +103,7 @@ static void chain_splits(const Node *node) {
         if (field_boolean(split, "volatile", false))
             set_unknowable(node->print, slice_of("standard input, a pipe or a host's input format"));
         else
-            node->print->inputs = chain_value(node->print->inputs, split);
+            node->print->inputs = chain_value(node->print->inputs, table_field(split, "split"));
     }
 }
 

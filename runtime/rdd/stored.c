@@ -38,7 +38,7 @@ static bool open_folder(Checkpoint *checkpoint, const char *path, Error *error) 
 
 static bool open_files(Checkpoint *checkpoint, const char *path, Error *error) {
     struct stat status;
-    if (stat(path, &status) != 0) return error_system(error, "cannot open %s", path);
+    if (vfs_stat(path, &status) != 0) return error_system(error, "cannot open %s", path);
     if (!(S_ISDIR(status.st_mode) ? open_folder : open_one_part)(checkpoint, path, error)) return false;
     buffer_text(&checkpoint->folder);
     return buffer_check(&checkpoint->folder, error);

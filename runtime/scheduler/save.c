@@ -113,26 +113,18 @@ static bool append_file(Saving *saving, const char *path, Error *error) {
         ok = file_read_some(&part, bytes, COPY_BYTES, &got, error) &&
              append_output(saving, (Slice){bytes, got}, error);
     file_close(&part);
-    unlink(path);
+    vfs_unlink(path);
     return ok;
 }
 
 /* One file is the first part, with the others added to it. */
-static bool open_first_part(Saving *saving, const char *path, Error *error) {
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    if (fd < 0) return error_system(error, "cannot write '%s'", saving->save->path);
-    saving->output = (File){fd, memory_copy_text(saving->save->path, error)};
-    if (!saving->output.path) close(fd);
-    return saving->output.path != NULL;
-}
-
 static bool join_part(void *data, size_t index, TaskResult *result, Error *error) {
     Saving *saving = data;
     if (!saving->joined) return true;
     const char *path = path_of_part(saving, index);
     if (!buffer_check(&saving->path, error)) return false;
     bool is_output = !saving->output.path;
-    if (is_output && !open_first_part(saving, path, error)) return false;
+    if (is_output && !file_open_to_append(&saving->output, path, error)) return false;
     if (result->bytes.size) return append_output(saving, buffer_slice(&result->bytes), error);
     return is_output || !path_exists(path) || append_file(saving, path, error);
 }

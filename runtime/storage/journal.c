@@ -1,7 +1,5 @@
 #include "storage/journal.h"
 
-#include <stdlib.h>
-
 #include "record/table.h"
 
 void part_note_append(Buffer *notes, uint32_t partition, PartInfo info, Value rdd, Value path) {
@@ -40,17 +38,9 @@ bool journal_start(File *journal, const char *folder, uint64_t key, const Manife
     Buffer path = {0}, opening = {0};
     buffer_printf(&path, "%s/" JOURNAL_NAME, folder);
     append_opening(&opening, key, manifest, notes);
-    PendingFile pending = {0};
+    vfs_unlink(buffer_text(&path));
     bool ok = buffer_check(&path, error) && buffer_check(&opening, error) &&
-              pending_file_open(&pending, buffer_text(&path), error) &&
-              journal_add(&pending.file, buffer_slice(&opening), error) &&
-              path_rename(pending.file.path, pending.target, error);
-    if (ok) { /* it stays open, under its new name */
-        *journal = (File){pending.file.fd, pending.target};
-        free(pending.file.path);
-    } else {
-        pending_file_rollback(&pending);
-    }
+              file_create(journal, path.bytes, error) && journal_add(journal, buffer_slice(&opening), error);
     buffer_destroy(&path);
     buffer_destroy(&opening);
     return ok;

@@ -32,7 +32,7 @@ static bool has_file(const char *folder, const char *name) {
 
 static void remove_file(const char *folder, const char *name) {
     Path path = path_in(folder, name);
-    unlink(path.text);
+    vfs_unlink(path.text);
 }
 
 static const char *name_of(const File *generation) {
@@ -100,7 +100,7 @@ static void remove_if_stray(void *data, const char *path, const char *name) {
     const Manifest *manifest = data;
     long long part = part_number(name);
     bool written = manifest && part >= 0 && part < manifest->part_count && manifest->parts[part].size;
-    if ((part >= 0 && !written) || path_is_unique_name(name, PENDING_PREFIX)) unlink(path);
+    if ((part >= 0 && !written) || path_is_unique_name(name, PENDING_PREFIX)) vfs_unlink(path);
 }
 
 void generation_tidy(const char *folder, const Manifest *manifest) {
@@ -111,7 +111,7 @@ void generation_tidy(const char *folder, const Manifest *manifest) {
 static void generation_remove(const char *folder) {
     remove_file(folder, JOURNAL_NAME);
     generation_tidy(folder, NULL);
-    rmdir(folder);
+    vfs_rmdir(folder);
 }
 
 /* One pass over the generations that nobody holds. */
@@ -147,9 +147,9 @@ static void sweep_generation(Sweep *sweep, const char *path, const char *name) {
 static void sweep_entry(void *data, const char *path, const char *name) {
     Sweep *sweep = data;
     struct stat status;
-    if (path_is_unique_name(name, PENDING_PREFIX)) unlink(path);
+    if (path_is_unique_name(name, PENDING_PREFIX)) vfs_unlink(path);
     if (!path_is_unique_name(name, GENERATION_PREFIX) || is_needed(sweep, name) ||
-        lstat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        vfs_lstat(path, &status) != 0 || !S_ISDIR(status.st_mode))
         return;
     File lock;
     Error error;
@@ -223,7 +223,7 @@ void shelf_release(File *generation) {
     Error ignored; /* the next to use the name sweeps too */
     if (!lock_shelf(&lock, shelf.text, &ignored)) return;
     sweep_shelf(&(Sweep){.spares_unfinished = true}, shelf.text);
-    rmdir(shelf.text);
+    vfs_rmdir(shelf.text);
     file_close(&lock);
 }
 
@@ -243,12 +243,12 @@ bool shelf_remove(const char *shelf, bool *in_use, Error *error) {
     File lock;
     if (!lock_shelf(&lock, shelf, error)) return false;
     Path current = path_in(shelf, CURRENT_NAME);
-    bool ok =
-        unlink(current.text) == 0 || errno == ENOENT || error_system(error, "cannot remove %s", current.text);
+    bool ok = vfs_unlink(current.text) == 0 || errno == ENOENT ||
+              error_system(error, "cannot remove %s", current.text);
     Sweep sweep = {0};
     if (ok) sweep_shelf(&sweep, shelf);
     *in_use = sweep.met_one_in_use;
-    rmdir(shelf);
+    vfs_rmdir(shelf);
     file_close(&lock);
     return ok;
 }
