@@ -24,6 +24,9 @@ endfunction()
 sparkl_add_library(sparkl_shared SHARED lua5.4)
 set_target_properties(sparkl_shared PROPERTIES
   EXPORT_NAME sparkl VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+if(NOT SPARKL_SANITIZE) # whose runtime is in the program
+  target_link_options(sparkl_shared PRIVATE LINKER:--no-undefined)
+endif()
 add_library(sparkl::sparkl ALIAS sparkl_shared)
 
 sparkl_add_library(sparkl_static STATIC lua5.4)

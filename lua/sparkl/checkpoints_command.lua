@@ -114,7 +114,7 @@ function commands.verify(sc, targets)
     for _, reader in ipairs(readers or {}) do
       -- Unlike a plain count, this checks the encoding of each record too.
       local decoded, problem = pcall(function() return reader:countApproxDistinct() end)
-      fault = fault or core.storedFault(reader) or not decoded and problem or nil
+      fault = fault or core.storedFault(reader) or not decoded and tostring(problem) or nil
     end
     if fault then status = complain(FAILURE, "%s", fault) else print(printable(target.label) .. ": ok") end
   end

@@ -103,7 +103,9 @@ function Loop:callStep(state)
   for _, source in ipairs(defined) do
     if type(source) == "string" then self:dependOn(source) else self:addSource(source) end
   end
-  if result == nil then check.fail("the step must return the new state, but round %d gave nil", self.record.round + 1) end
+  if result == nil then
+    check.fail("the step must return the new state, but round %d gave nil", self.record.round + 1)
+  end
   return result, done == true
 end
 
@@ -118,7 +120,9 @@ function Loop:runRound(state)
   for _, note in ipairs(notes) do
     if note.read then self:addRead(note.read) else record.tallies[#record.tallies + 1] = note end
   end
-  if self:digest(self.step) ~= self.stepDigest then self:dependOn("a variable that the step changes outside its state") end
+  if self:digest(self.step) ~= self.stepDigest then
+    self:dependOn("a variable that the step changes outside its state")
+  end
   record.round, record.lastId = record.round + 1, core.lastId(self.sc)
   local keeps = {}
   for i, member in ipairs(record.state.members) do keeps[i] = member.generation end
@@ -193,7 +197,9 @@ return function(sc, name, rounds, state, step, version)
     step = step, described = setmetatable({}, { __mode = "k" }), seen = {}, record = record,
   }, Loop)
   loop.stepDigest = loop:digest(step)
-  record.start = loop:digest({ state = state, step = loop.stepDigest, seed = core.settings(sc).seed, version = version })
+  record.start = loop:digest({
+    state = state, step = loop.stepDigest, seed = core.settings(sc).seed, version = version,
+  })
   local resumed, why = loop:resume(rounds)
   core.tell(sc, why and ("loop '%s': starting at round 1, because %s"):format(name, why)
     or ("loop '%s': reusing its first %d rounds"):format(name, loop.record.round))

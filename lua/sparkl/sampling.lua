@@ -133,7 +133,9 @@ local function fetch(rdd, sizes, positions)
     if partitions[#partitions] ~= partition then partitions[#partitions + 1] = partition end
     picks[rank] = string.pack("<I8I8", partition - 1, positions[i] - start)
   end
-  local job = { sink = "sample_pick", params = { picks = table.concat(picks) }, partitions = partitions, continues = true }
+  local job = {
+    sink = "sample_pick", params = { picks = table.concat(picks) }, partitions = partitions, continues = true,
+  }
   return base.run(rdd, job), order
 end
 

@@ -140,7 +140,9 @@ local function openStored(sc, path)
   if not reader then return nil, fault end
   local loop = (core.storedInfo(reader).origin or {}).loop
   local member = loop and loop.state.members[1]
-  if loop and not (member and #member.place == 1) then check.fail("%s holds a loop whose state is not one RDD", path) end
+  if loop and not (member and #member.place == 1) then
+    check.fail("%s holds a loop whose state is not one RDD", path)
+  end
   if loop then return openStored(sc, path .. "/" .. member.generation) end
   base.observe(sc, reader)
   return reader
@@ -154,7 +156,8 @@ end
 ---@return sparkl.RDD
 function Context:checkpointFile(nameOrPath)
   local rdd, fault = openStored(self, (shelves.find(self, shelves.checkPath(nameOrPath, "the name"))))
-  return rdd or check.fail("%s", shelves.explainFault(self, nameOrPath, fault))
+  if fault then check.fail("%s", shelves.explainFault(self, nameOrPath, fault)) end
+  return assert(rdd)
 end
 
 --- Saves the records exactly, in the format of checkpoints, which is always compressed with LZ4.

@@ -64,6 +64,7 @@ static void running_destroy(Running *self) {
 static bool open_report(Running *self, Error *error) {
     const Job *job = self->stage.job;
     Shuffle *shuffle = self->stage.shuffle;
+    assert(job || shuffle);
     self->run.stage = ++self->engine->stage_count;
     if (shuffle) shuffle->stage = self->run.stage;
     self->report = report_add_stage(&self->engine->report, self->run.stage, job ? job->name : shuffle->name,

@@ -87,7 +87,11 @@ local function sweep(context, job, point, folder)
     os.getenv(("fault %s %d"):format(point, n))
     local succeeded, result = pcall(job.run, context, folder, n)
     local hit, where = os.getenv("fault off"), ("%s call %d"):format(point, n)
-    if succeeded then t.equal(result, 45150 + n, where) else t.contains(where .. ": " .. tostring(result), CAUSES[point]) end
+    if succeeded then
+      t.equal(result, 45150 + n, where)
+    else
+      t.contains(where .. ": " .. tostring(result), CAUSES[point])
+    end
     if job.kept then
       local kept = job.kept(context, folder)
       assert(kept == 45150 + n or not succeeded and kept == stored, where .. " lost what was stored")

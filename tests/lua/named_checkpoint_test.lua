@@ -43,7 +43,8 @@ t.test("a rerun reads the checkpoint, whatever comments, lines and later code ch
   local folder, output = afterFirstRun(WORDS)
   t.equal(output, "a3 bb2 ")
   reuses(folder, output)
-  folder:write("job.lua", "-- a comment\n\nsc:range(1, 2):count()\n" .. WORDS:gsub("end%)", "\nend)") .. "io.write('!')")
+  folder:write("job.lua", "-- a comment\n\nsc:range(1, 2):count()\n" .. WORDS:gsub("end%)", "\nend)")
+    .. "io.write('!')")
   reuses(folder, output .. "!", "--jit off")
   t.equal(folder:count("./.sparkl/checkpoints/counts/generation-*/_MANIFEST"), 1)
 end)
@@ -119,7 +120,8 @@ t.test("what cannot be checked recomputes, unless the script vouches for it", fu
     'sc:source({ splits = { 1 }, read = function(x) return { x } end })',
   }
   for _, source in ipairs(sources) do
-    local folder, job = scripts.folder(), "print(" .. source .. ":checkpoint('x'%s):map(tostring):checkpoint('y'):first())"
+    local folder = scripts.folder()
+    local job = "print(" .. source .. ":checkpoint('x'%s):map(tostring):checkpoint('y'):first())"
     folder:write("job.lua", job:format(""))
     folder:run("", "echo 1 |")
     computes(folder, "1\n", "cannot be checked", "", "echo 1 |")
@@ -184,7 +186,8 @@ t.test("bounds sampled from another RDD count", function()
 end)
 
 t.test("damage recomputes, and verify names the file", function()
-  for _, damage in ipairs({ "rm part-00001", "truncate -s -1 part-00000", "printf x >> _MANIFEST", "echo x > ../_CURRENT" }) do
+  local damages = { "rm part-00001", "truncate -s -1 part-00000", "printf x >> _MANIFEST", "echo x > ../_CURRENT" }
+  for _, damage in ipairs(damages) do
     local folder, output = afterFirstRun(WORDS)
     local file = damage:match("[%w_-]+$")
     t.equal({ folder:shell("$sparkl checkpoints verify") }, { "counts: ok\n", "", 0 })

@@ -24,7 +24,8 @@ local ONE_WORKER = "--master 'local[1]'"
 t.test("finished partitions are not computed again, and accumulators come out whole", function()
   local folder = scripts.folder({ ["job.lua"] = CRASH .. [[
     local before, after = sc:accumulator(0), sc:accumulator(0)
-    local rdd = sc:range(1, 4, 1, 2):map(function(x) before:add(x) return x end):sortBy(function(x) return x end, true, 4)
+    local rdd = sc:range(1, 4, 1, 2):map(function(x) before:add(x) return x end)
+      :sortBy(function(x) return x end, true, 4)
       :map(function(x) crashAt(x) after:add(x * 10) return log(x) end):checkpoint("numbers")
     print(table.concat(rdd:collect(), " "), before:value(), after:value())
   ]] })
@@ -52,7 +53,8 @@ end)
 
 t.test("it starts over if a file that the finished partitions read has changed", function()
   local folder = scripts.folder({ rate = "1", ["job.lua"] = CRASH .. [[
-    print(sc:range(1, 3, 1, 3):map(function(x) crashAt(x) return io.open("rate"):read("n") end):checkpoint("rates"):sum())
+    print(sc:range(1, 3, 1, 3):map(function(x) crashAt(x) return io.open("rate"):read("n") end)
+      :checkpoint("rates"):sum())
   ]] })
   crash(folder, 3, ONE_WORKER)
   folder:write("rate", "10")
@@ -93,7 +95,8 @@ t.test("a kill at a random moment never changes the answer or loses a finished p
     -- The moment is a number of partitions begun, and then a short while; 0 falls in the map stage.
     local begun, pause = math.random(0, 12), math.random() * 0.02
     folder:shell(([[rm -rf .sparkl; : > log; $sparkl --master 'local[2]' --jit off job.lua & job=$!
-      while [ $(wc -l < log) -lt %d ] && kill -0 $job; do :; done; sleep %.4f; kill -9 $job; wait]]):format(begun, pause))
+      while [ $(wc -l < log) -lt %d ] && kill -0 $job; do :; done
+      sleep %.4f; kill -9 $job; wait]]):format(begun, pause))
     folder:logged()
     local finished = folder:shell("ls .sparkl/checkpoints/sums/*/ | grep ^part-")
     t.equal(folder:run("--jit off"), wanted)
@@ -121,7 +124,9 @@ local state, rounds = sc:iterate("loop", tonumber(arg[1] or 5), { at = sc:range(
 print(table.concat(state.sums, " "), state.at:sum(), added:value(), rounds, state.at:isCheckpointed())
 ]]
 
-local function loopFolder(job) return scripts.folder({ ["job.lua"] = job or LOOP, ["steps.txt"] = "10", ["extra.txt"] = "1" }) end
+local function loopFolder(job)
+  return scripts.folder({ ["job.lua"] = job or LOOP, ["steps.txt"] = "10", ["extra.txt"] = "1" })
+end
 
 t.test("a loop goes on from its last round, to the answer of an uninterrupted run", function()
   local wanted, folder = loopFolder():run(), loopFolder()
@@ -158,7 +163,9 @@ t.test("a loop starts again when its step, first state or inputs change, or its 
 end)
 
 t.test("a loop whose step has state or inputs that cannot be stored starts again", function()
-  local bodies = { "rate = rate * 2 return n + rate", "return n + (os.clock() and 7)", "return n + (math.random() and 7)" }
+  local bodies = {
+    "rate = rate * 2 return n + rate", "return n + (os.clock() and 7)", "return n + (math.random() and 7)",
+  }
   for _, body in ipairs(bodies) do
     local job = "local rate = 1 print((sc:iterate('loop', %d, 0, function(n) " .. body .. " end)))"
     local folder = loopFolder(job:format(2))
@@ -180,7 +187,8 @@ t.test("a long loop keeps its files, descriptors and memory flat", function()
       local rdd = state.rdd:map(function(x) return x + 1 end):repartition(2):cache():checkpoint():map(math.abs)
       return { rdd = rdd, early = round == 5 and use() or state.early, late = round == %d and use() }
     end)
-    print(state.rdd:min(), state.late[1] - state.early[1], state.late[2] - state.early[2], state.late[3] - state.early[3] < 100)
+    print(state.rdd:min(), state.late[1] - state.early[1], state.late[2] - state.early[2],
+      state.late[3] - state.early[3] < 100)
   ]]):gsub("%%d", t.long and "1000" or "30")))
   t.equal(folder:run(), (t.long and "1001" or "31") .. "\t0\t0\ttrue\n")
 end)

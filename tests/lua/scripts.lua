@@ -32,7 +32,8 @@ end
 
 --- Runs job.lua on two workers, which must succeed. `before` goes before the command, such as "NAME=value".
 function Folder:run(flags, before)
-  local output, messages, status = self:shell(("%s $sparkl --master 'local[2]' %s job.lua"):format(before or "", flags or ""))
+  local output, messages, status =
+    self:shell(("%s $sparkl --master 'local[2]' %s job.lua"):format(before or "", flags or ""))
   assert(status == 0, messages)
   return output, messages
 end

@@ -91,7 +91,8 @@ t.test("object files keep pairs and their partitioner, and notice what is missin
   os.rename(folder .. "/part-00001", folder .. "/part-00002")
   t.raises(function() sc:runJob(stored, next, { 2 }) end, "part-00001")
   t.raises(function() sc:runJob(stored, next, { 3 }) end, "part-00002")
-  t.raises(function() sc:objectFile(t.path("text", "not records at all, but long enough\n")) end, "text", "not a file of")
+  t.raises(function() sc:objectFile(t.path("text", "not records at all, but long enough\n")) end,
+    "text", "not a file of")
   t.raises(function() sc:objectFile(t.path("absent")) end, "absent")
 end)
 

@@ -61,7 +61,7 @@ Test(additions, a_function_takes_and_gives_any_values) {
                  "local t = host.wrap('x', nil, {3})\n"
                  "assert(t.first == 'x' and t.all[2] == nil and t.all[3][1] == 3)");
     RUN_FAILS(context, "host.clash(1)", "two fields");
-    RUN_FAILS(context, "local t = 1 for _ = 1, 300 do t = host.wrap(0, t) end", "host.wrap");
+    RUN_FAILS(context, "local t = 1 for _ = 1, 300 do t = host.wrap(0, t) end", "200 deep");
 }
 
 static int negate(lua_State *L) {
