@@ -126,7 +126,11 @@ Ref hide_from_folding(Translator *t, Ref real) {
 static Ref float_arithmetic(Translator *t, int op, Ref a, Ref b) {
     Ir *ir = t->ir;
     int64_t exponent;
-    if (op == LUA_OPUNM) return ir_unary(ir, IR_NEGATE, a);
+    /* LLVM would move a negation that it could see, and with it the sign of a NaN. */
+    if (op == LUA_OPUNM)
+        return ir_cast(
+            ir, IR_FLOAT,
+            ir_binary(ir, IR_XOR, ir_cast(ir, IR_INT, a), parameter(t, IR_INT, (uint64_t)INT64_MIN)));
     a = hide_from_folding(t, a);
     b = hide_from_folding(t, b);
     switch (op) {

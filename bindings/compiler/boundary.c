@@ -129,8 +129,14 @@ Record record_of_results(Translator *t, Operands results, bool is_pair) {
     Operand first = operand_expect(t, operands_at(t, results, 0), ~(Kinds)MAY_NIL),
             second = operands_at(t, results, 1);
     if (!is_pair) return (Record){.value = first};
-    if (!operand_must(second, MAY_NIL)) return (Record){first, operand_expect(t, second, ~(Kinds)MAY_NIL)};
-    return record_of_list(t, first);
+    Merge merge = {0};
+    Label is_list = ir_if(t->ir, operand_is(t, second, ~(Kinds)MAY_NIL), HINT_NONE);
+    merge_add(t, &merge, OPERANDS(t, first, operand_narrow(t, second, ~(Kinds)MAY_NIL)));
+    ir_resume(t->ir, is_list);
+    Record unpacked = record_of_list(t, first);
+    merge_add(t, &merge, OPERANDS(t, unpacked.key, unpacked.value));
+    Operands pair = merge_finish(t, &merge);
+    return (Record){operands_at(t, pair, 0), operands_at(t, pair, 1)};
 }
 
 Ref list_to_expand(Translator *t, Operands results, Operand list) {
@@ -153,7 +159,7 @@ Ref records_begin(Translator *t, Loop *loop) {
     t->unit.record_loop = loop;
     if (t->program->logs_writes)
         ir_store(t->ir, t->unit.frame, offsetof(Frame, undo_next),
-                 frame_field(t, IR_POINTER, offsetof(Frame, undo)));
+                 ir_load(t->ir, IR_POINTER, t->unit.frame, offsetof(Frame, undo)));
     return position.bits;
 }
 

@@ -32,7 +32,8 @@ const Flow *flow_of(Translator *t, const Prototype *prototype) {
 
 static const Intrinsic *intrinsic_named(const char *name) {
     const Intrinsic *const groups[] = {base_intrinsics,   math_intrinsics, table_intrinsics,
-                                       string_intrinsics, utf8_intrinsics, helper_intrinsics};
+                                       string_intrinsics, utf8_intrinsics, helper_intrinsics,
+                                       json_intrinsics};
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         for (const Intrinsic *intrinsic = groups[i]; intrinsic->name; intrinsic++)
             if (strcmp(intrinsic->name, name) == 0) return intrinsic;

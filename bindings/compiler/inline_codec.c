@@ -98,8 +98,8 @@ static Slice encoded_keys(Translator *t, const Shape *shape) {
 static bool decodes_in_line(Translator *t, Shape *shape) {
     bool is_list = (shape->flags & ORIGINS) == SHAPE_FROM_LIST;
     if (!is_list && (shape->flags & ORIGINS) != SHAPE_FROM_MAP) return false;
-    if (shape->metatable || !shape_is(shape, SHAPE_ARRAY))
-        return !shape->metatable && regular_field_count(shape, is_list) > 0 &&
+    if (shape->metatable_count || !shape_is(shape, SHAPE_ARRAY))
+        return !shape->metatable_count && regular_field_count(shape, is_list) > 0 &&
                encoded_keys(t, shape).size <= INLINE_KEYS_LIMIT;
     return is_list && regular_field_count(shape, true) == 0 && !shape_is(shape, SHAPE_LASTING) &&
            (!shape_uses_contents(shape) ||
@@ -254,7 +254,7 @@ static Operand encode_at_depth(Translator *t, Operand table, int depth) {
         Ref head = ir_load(ir, IR_INT, table.bits, origin);
         return encoded_operand(t, head, ir_load(ir, IR_POINTER, table.bits, origin + offsetof(Value, bytes)));
     }
-    bool is_plain = !shape_keeps_origin(shape) && !shape_is(shape, SHAPE_ARRAY) && !shape->metatable &&
+    bool is_plain = !shape_keeps_origin(shape) && !shape_is(shape, SHAPE_ARRAY) && !shape->metatable_count &&
                     depth < INLINE_DEPTH_LIMIT;
     for (int is_list = 0; is_list < 2 && is_plain; is_list++) {
         int count = regular_field_count(shape, is_list);

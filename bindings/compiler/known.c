@@ -191,7 +191,7 @@ void known_describe(Translator *t, Known *table) {
     Shape *shape = shape_find(table->shape);
     shape_mark(t, shape, SHAPE_CAPTURED);
     known_push(t, table);
-    if (lua_getmetatable(L, -1)) shape_set_metatable(t, shape, pop_table(t, 1));
+    if (lua_getmetatable(L, -1)) shape_add_metatable(t, shape, pop_table(t, 1));
     int64_t run = 0;
     size_t allowance = t->request->is_trial ? TRIAL_ENTRIES : SIZE_MAX;
     int top = lua_gettop(L);
@@ -220,8 +220,7 @@ static Value native_of(Translator *t, int index) {
 static void fill_copy(Translator *t, Known *table) {
     lua_State *L = t->L;
     known_push(t, table);
-    table->copy->has_metatable = (uint32_t)lua_getmetatable(L, -1);
-    lua_pop(L, (int)table->copy->has_metatable);
+    if (lua_getmetatable(L, -1)) table->copy->metatable = (uint32_t)pop_table(t, 1)->anchor;
     if (table->copy->layout->is_array &&
         !table_reserve(&t->program->captures, table->copy, lua_rawlen(L, -1)))
         translator_out_of_memory(t);

@@ -31,6 +31,8 @@ static void spread_to(Translator *t, Shape *shape, Type held) {
 }
 
 static void spread_flags(Translator *t, Shape *shape) {
+    if ((shape->flags & SHAPE_OPEN) && is_complete(shape)) shape_mark(t, shape, SHAPE_DICTIONARY);
+    shape_open_up(t, shape);
     if (shape->flags & SHAPE_WRITTEN) shape_mark(t, shape, SHAPE_CHANGED);
     if ((shape->flags & SHAPE_WRITTEN) && (shape->flags & SHAPE_CAPTURED)) {
         shape_mark(t, shape, SHAPE_LASTING);
@@ -129,10 +131,9 @@ static void lay_out(Translator *t, Shape *shape) {
                  .may_nest = !shape_is(shape, SHAPE_DECODED) || reaches(shape, shape),
                  .program = t->program,
                  .seen_size = SIZE_MAX};
-    if (shape->metatable) {
-        layout->class_name = known_class_name(t, shape->metatable);
-        layout->metatable = shape->metatable->anchor;
-    }
+    for (int i = 0; i < shape->metatable_count; i++)
+        layout->classes[i] =
+            (LayoutClass){(uint32_t)shape->metatables[i]->anchor, known_class_name(t, shape->metatables[i])};
     if (!layout->may_nest) {
         layout->seen_keys = translator_alloc(t, SEEN_KEYS_LIMIT);
         layout->seen_fields = translator_alloc(t, SEEN_KEYS_LIMIT * sizeof(int16_t));

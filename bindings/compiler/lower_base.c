@@ -150,25 +150,25 @@ static Operands lower_setmetatable(Translator *t, Operands arguments) {
     for (size_t i = 0; i < COUNT_OF(unsupported); i++)
         if (known_has_field(t, metatable.type.constant, unsupported[i]))
             refuse(t, "sets a metatable with %s", unsupported[i]);
+    if (has_metamethod(t, table, "__metatable")) decline(t);
     if (ir_is_dead(t->ir)) return arguments;
     Shape *shape = type_shape(t, table.type);
-    shape_set_metatable(t, shape, metatable.type.constant);
+    shape_add_metatable(t, shape, metatable.type.constant);
     if (!table.born) shape_mark(t, shape, SHAPE_WRITTEN);
     if (!table.born && shape_is(shape, SHAPE_LASTING)) log_write(t, table.bits, offsetof(Table, hash));
-    ir_store_as(t->ir, ACCESS_U32, table.bits, offsetof(Table, has_metatable), ir_int(t->ir, true));
+    ir_store_as(t->ir, ACCESS_U32, table.bits, offsetof(Table, metatable),
+                ir_int(t->ir, metatable.type.constant->anchor));
     return OPERANDS(t, table);
 }
 
 static Operands lower_getmetatable(Translator *t, Operands arguments) {
     Operand value =
         operand_expect(t, required(t, arguments, 0), MAY_TABLE | MAY_NIL | MAY_BOOLEAN | MAY_NUMBER);
-    Known *metatable = metatable_of(t, value);
-    if (!metatable) return operands_new(t, 1);
-    if (known_has_field(t, metatable, "__metatable")) return refuse(t, "asks for a protected metatable");
+    if (has_metamethod(t, value, "__metatable")) return refuse(t, "asks for a protected metatable");
     Merge merge = {0};
-    Label has_none = ir_if(t->ir, has_metatable(t, operand_expect(t, value, MAY_TABLE)), HINT_NONE);
-    merge_add_one(t, &merge, known_operand(t, metatable));
-    ir_resume(t->ir, has_none);
+    Label is_other = ir_if(t->ir, operand_is(t, value, MAY_TABLE), HINT_NONE);
+    merge_add_one(t, &merge, metatable_of(t, operand_narrow(t, value, MAY_TABLE)));
+    ir_resume(t->ir, is_other);
     merge_add_one(t, &merge, operand_nil(t));
     return merge_finish(t, &merge);
 }

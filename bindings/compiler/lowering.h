@@ -53,7 +53,7 @@ typedef struct Intrinsic {
 
 /* Each ends with a NULL name. */
 extern const Intrinsic base_intrinsics[], math_intrinsics[], table_intrinsics[], string_intrinsics[],
-    utf8_intrinsics[], helper_intrinsics[];
+    utf8_intrinsics[], helper_intrinsics[], json_intrinsics[];
 
 Operand intrinsic_value(Translator *t, const Intrinsic *intrinsic);
 /* A closure. Before its arguments, the intrinsic is given a list of `captures`, which it may read and write

@@ -4,10 +4,12 @@
 #include <stdlib.h>
 
 #include "base/random.h"
+#include "io/json.h"
 #include "record/order.h"
 
 #define FIRST_CAPACITY 4
 #define FIRST_ITEMS 8
+#define FIRST_UNDOS 256
 #define UNINDEXED_CAPACITY 8
 #define CAPACITY_LIMIT ((size_t)1 << 30)
 
@@ -15,6 +17,8 @@ void frame_destroy(Frame *frame) {
     arena_destroy(&frame->scratch);
     arena_destroy(&frame->lasting);
     pattern_cache_delete(frame->patterns);
+    json_parser_delete(frame->json_parser);
+    buffer_destroy(&frame->json_text);
     free(frame->undo);
 }
 
@@ -22,8 +26,21 @@ void frame_reset_scratch(Frame *frame) {
     arena_reset(&frame->scratch);
 }
 
+bool frame_grow_log(Frame *frame) {
+    size_t used = frame->undo ? (size_t)(frame->undo_next - frame->undo) : 0,
+           capacity = size_max(2 * used, FIRST_UNDOS);
+    Undo *undo = capacity * sizeof *undo <= frame->scratch_limit
+                     ? realloc(frame->undo, capacity * sizeof *undo)
+                     : NULL;
+    if (!undo) return false;
+    frame->undo = undo;
+    frame->undo_next = undo + used;
+    frame->undo_end = undo + capacity;
+    return true;
+}
+
 void frame_undo(Frame *frame) {
-    frame->undo_was_full = frame->undo_next == frame->undo_end;
+
     while (frame->undo_next != frame->undo) {
         const Undo *undo = --frame->undo_next;
         memcpy(undo->address, &undo->old, sizeof undo->old);
@@ -33,7 +50,7 @@ void frame_undo(Frame *frame) {
 /* Call before changing the 16 bytes at `address`, which belong to `table`. */
 static bool remember(Frame *frame, const Table *table, void *address) {
     if (!table->layout->is_lasting || !frame->undo) return true;
-    if (frame->undo_next == frame->undo_end) return false;
+    if (frame->undo_next == frame->undo_end && !frame_grow_log(frame)) return false;
     Undo *undo = frame->undo_next++;
     undo->address = address;
     memcpy(&undo->old, address, sizeof undo->old);

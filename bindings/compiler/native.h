@@ -46,6 +46,12 @@ typedef struct LayoutField {
     Expected value;
 } LayoutField;
 
+typedef struct LayoutClass {
+    uint32_t metatable;
+    Slice name; /* NULL bytes if the metatable is not registered */
+} LayoutClass;
+
+#define METATABLE_LIMIT 6
 #define SEEN_KEYS_LIMIT 2048
 
 /* How the tables of one shape are laid out. */
@@ -66,9 +72,8 @@ typedef struct Layout {
     Expected item;      /* of the items and the hash */
     Kinds key_kinds;
     const struct Program *program;
-    int metatable;    /* its anchor in the program */
-    Slice class_name; /* NULL bytes if the metatable is not registered */
-    Slice keys;       /* of the fields, encoded */
+    LayoutClass classes[METATABLE_LIMIT];
+    Slice keys; /* of the fields, encoded */
 
     /* The keys of the map decoded last, and the field that each of them goes to, up to the last that does. */
     bool may_nest; /* a table may hold another of this layout, so nothing is remembered */
@@ -99,8 +104,8 @@ typedef struct Table {
     Value *items; /* for the keys from 1 to `count` */
     uint32_t count, capacity;
     Hash *hash;
-    uint32_t strays; /* nil items, and positive integer keys in the hash: with any, `#` is ambiguous */
-    uint32_t has_metatable;
+    uint32_t strays;    /* nil items, and positive integer keys in the hash: with any, `#` is ambiguous */
+    uint32_t metatable; /* its anchor in the program, or 0 */
     Layout *layout;
     uint32_t is_pinned; /* a copy of a captured table, or a combiner's root that is out of use */
     uint32_t is_passed; /* it has been given to another function */
@@ -132,15 +137,18 @@ typedef struct Frame {
     Arena lasting;
     size_t scratch_limit, lasting_limit; /* the first is also for `texts` */
     Undo *undo, *undo_next, *undo_end;   /* NULL if no table is lasting */
-    bool undo_was_full;
+
     const atomic_bool *cancelled;
     PatternCache *patterns;
+    struct JsonParser *json_parser;
+    Buffer json_text;
     GrowingTexts growing; /* in `texts` */
     int64_t depth;        /* of calls that are not inlined */
 } Frame;
 
 void frame_destroy(Frame *frame);
 void frame_reset_scratch(Frame *frame);
+bool frame_grow_log(Frame *frame);
 /* Takes back the logged writes of this record. */
 void frame_undo(Frame *frame);
 void *frame_alloc(Frame *frame, bool lasting, size_t size);

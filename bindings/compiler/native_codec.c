@@ -164,9 +164,10 @@ bool table_decode_into(Frame *frame, Table *table, Layout *layout, Value encoded
     table_clear(table, layout);
     if (layout->keeps_origin) table->fields[layout->field_count] = encoded;
     if (encoded.kind == VALUE_OBJECT) {
-        if (!layout->class_name.bytes || !slice_equal(value_slice(object_class(encoded)), layout->class_name))
-            return false;
-        table->has_metatable = true;
+        for (const LayoutClass *known = layout->classes; known < layout->classes + METATABLE_LIMIT; known++)
+            if (known->name.bytes && slice_equal(value_slice(object_class(encoded)), known->name))
+                table->metatable = known->metatable;
+        if (!table->metatable) return false;
         encoded = value_unwrapped(encoded);
     }
     if (encoded.kind != VALUE_LIST && layout->length) return false;
@@ -274,7 +275,10 @@ static Value encode(Arena *arena, const Table *table, int depth) {
     if (depth > VALUE_DEPTH_LIMIT / 2 || (depth > 0 && arena->held > ENCODING_LIMIT)) return value_declined();
     assert(layout->is_complete || layout->keeps_origin);
     Value plain = encode_plain(arena, table, depth);
-    return table->has_metatable ? encode_object(arena, layout->class_name, plain) : plain;
+    if (!table->metatable) return plain;
+    const LayoutClass *known = layout->classes;
+    while (known->metatable != table->metatable) known++;
+    return encode_object(arena, known->name, plain);
 }
 
 Value table_encode(Arena *arena, const Table *table) {

@@ -1,10 +1,9 @@
-/* Making, reading and writing tables, first raw and then with metamethods. */
+/* Making, reading and writing tables, without metamethods. */
 #include <assert.h>
 
 #include "compiler/translator.h"
 
 #define STACK_ITEMS 16
-#define INDEX_CHAIN_LIMIT 16
 
 Ref layout_parameter(Translator *t, Shape *shape) {
     return parameter(t, IR_POINTER, (uintptr_t)shape_layout(t, shape));
@@ -160,7 +159,7 @@ static Operand get_content(Translator *t, Shape *shape, Operand table, Operand k
     return merge_finish_one(t, &merge);
 }
 
-static bool is_unchanging(const Known *table) {
+bool is_unchanging(const Known *table) {
     return table && !(table->shape && shape_is(table->shape, SHAPE_WRITTEN));
 }
 
@@ -263,7 +262,8 @@ static bool overwrite_item(Translator *t, Shape *shape, Operand table, Operand k
     Ref index = index_of(t, key), is_within = ir_with(ir, IR_BELOW, index, shape->length);
     int64_t truth = true;
     bool is_certain = ir_is_constant(ir, is_within, &truth);
-    if (!truth || key.type.kinds != MAY_INTEGER || operand_may(value, MAY_NIL)) {
+    bool may_guess = is_certain || (!shape_is(shape, SHAPE_CAPTURED) && t->request->job != JOB_PARTITION);
+    if (!truth || !may_guess || key.type.kinds != MAY_INTEGER || operand_may(value, MAY_NIL)) {
         shape_admit_length(t, shape, LENGTH_VARIES);
         return false;
     }
@@ -371,93 +371,4 @@ Label raw_next(Translator *t, Operand table, Ref *cursor, Operands *results) {
     Operand key = operand_load(t, shape->key, entry, offsetof(Entry, key));
     *results = OPERANDS(t, key, operand_load(t, list_item_type(t, table), entry, offsetof(Entry, value)));
     return done;
-}
-
-Known *metatable_of(Translator *t, Operand table) {
-    if (ir_is_dead(t->ir) || !operand_may(table, MAY_TABLE)) return NULL;
-    Known *metatable = is_unchanging(table.type.constant) ? known_metatable(t, table.type.constant)
-                                                          : type_shape(t, table.type)->metatable;
-    if (metatable && !is_unchanging(metatable)) t->impossible = "it writes to a metatable";
-    return metatable;
-}
-
-bool has_metamethod(Translator *t, Operand table, const char *event) {
-    Known *metatable = metatable_of(t, table);
-    return metatable && known_has_field(t, metatable, event);
-}
-
-Ref has_metatable(Translator *t, Operand table) {
-    Ir *ir = t->ir;
-    if (!metatable_of(t, table) || is_unchanging(table.type.constant))
-        return ir_bool(ir, metatable_of(t, table));
-    return ir_with(ir, IR_NE, ir_load_as(ir, IR_INT, ACCESS_U32, table.bits, offsetof(Table, has_metatable)),
-                   0);
-}
-
-bool metamethod(Translator *t, Operand table, const char *event, Operand *function) {
-    if (!has_metamethod(t, table, event)) return false;
-    Known *metatable = metatable_of(t, table);
-    guard(t, has_metatable(t, operand_expect(t, table, MAY_TABLE)));
-    *function = known_field(t, metatable, value_text(event));
-    return true;
-}
-
-static Operand get_inherited(Translator *t, Operand table, Operand key, int depth) {
-    Operand value = raw_get(t, table, key), handler;
-    if (!operand_may(value, MAY_NIL) || !has_metamethod(t, table, "__index")) return value;
-    Merge merge = {0};
-    Label absent = ir_if(t->ir, operand_is(t, value, ~(Kinds)MAY_NIL), HINT_NONE);
-    merge_add_one(t, &merge, operand_narrow(t, value, ~(Kinds)MAY_NIL));
-    ir_resume(t->ir, absent);
-    if (depth == INDEX_CHAIN_LIMIT) decline(t);
-    if (metamethod(t, table, "__index", &handler)) {
-        if (operand_must(handler, MAY_TABLE))
-            value = get_inherited(t, handler, key, depth + 1);
-        else
-            value =
-                operands_at(t, call(t, operand_expect(t, handler, MAY_FUNCTION), OPERANDS(t, table, key)), 0);
-    }
-    merge_add_one(t, &merge, value);
-    return merge_finish_one(t, &merge);
-}
-
-static Operand get_from_string(Translator *t, Operand key) {
-    Known *metatable = ir_is_dead(t->ir) ? NULL : known_string_metatable(t);
-    Operand methods = metatable ? known_field(t, metatable, value_text("__index")) : operand_nil(t);
-    return get_inherited(t, operand_expect(t, methods, MAY_TABLE), key, 0);
-}
-
-static Operand get_from_userdata(Translator *t, Operand object, Operand key) {
-    Slice name;
-    if (operand_text(key, &name) && slice_equal(name, slice_of("add")) && accumulator_cell(t, object))
-        return intrinsic_value(t, &accumulator_add_intrinsic);
-    refuse(t, "uses a userdata, such as an accumulator with a merge function");
-    return operand_nil(t);
-}
-
-Operand index_get(Translator *t, Operand object, Operand key) {
-    if (object.type.kinds == MAY_OPAQUE) return get_from_userdata(t, object, key);
-    object = operand_expect(t, object, MAY_STRING | MAY_TABLE);
-    Merge merge = {0};
-    Label is_string = ir_if(t->ir, operand_is(t, object, MAY_TABLE), HINT_NONE);
-    merge_add_one(t, &merge, get_inherited(t, operand_narrow(t, object, MAY_TABLE), key, 0));
-    ir_resume(t->ir, is_string);
-    Slice name;
-    if (!operand_text(key, &name)) decline(t);
-    merge_add_one(t, &merge, get_from_string(t, key));
-    return merge_finish_one(t, &merge);
-}
-
-void index_set(Translator *t, Operand object, Operand key, Operand value) {
-    object = operand_expect(t, object, MAY_TABLE);
-    if (has_metamethod(t, object, "__newindex")) refuse(t, "writes to a table with __newindex");
-    raw_set(t, object, key, value);
-}
-
-Operand index_get_at(Translator *t, Operand object, int64_t key) {
-    return index_get(t, object, operand_literal(t, value_integer(key)));
-}
-
-void index_set_at(Translator *t, Operand object, int64_t key, Operand value) {
-    index_set(t, object, operand_literal(t, value_integer(key)), value);
 }

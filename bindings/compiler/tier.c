@@ -10,8 +10,7 @@
 
 #define TRANSLATION_LIMIT 12 /* in one task */
 #define SCRATCH_LIMIT (256 * MIB)
-#define FIRST_UNDO_CAPACITY 4096
-#define UNDO_CAPACITY_LIMIT ((size_t)1 << 22)
+
 #define BACKOFF_LIMIT 65536
 #define GOOD_RUN 4 /* compiled records between declines that make up for one */
 
@@ -227,18 +226,6 @@ bool tier_is_ready(Tier *tier, const Batch *in, size_t position) {
     return tier->code != NULL;
 }
 
-static bool prepare_undo_log(Frame *frame) {
-    size_t capacity = frame->undo ? (size_t)(frame->undo_end - frame->undo) : 0;
-    if (capacity && (!frame->undo_was_full || capacity >= UNDO_CAPACITY_LIMIT)) return true;
-    capacity = capacity ? 4 * capacity : FIRST_UNDO_CAPACITY;
-    Undo *undo = realloc(frame->undo, capacity * sizeof *undo);
-    if (!undo) return false;
-    frame->undo = frame->undo_next = undo;
-    frame->undo_end = undo + capacity;
-    frame->undo_was_full = false;
-    return true;
-}
-
 bool tier_run(Tier *tier, Frame *frame) {
     Task *task = tier->task;
     size_t memory = settings_operator_memory(task->settings);
@@ -248,7 +235,7 @@ bool tier_run(Tier *tier, Frame *frame) {
     frame->lasting_limit = frame->scratch_limit + memory + task->budget.limit;
     frame->depth = 0;
     frame->growing = (GrowingTexts){0};
-    if (tier->program->logs_writes && !prepare_undo_log(frame)) return true;
+    if (tier->program->logs_writes && !frame->undo && !frame_grow_log(frame)) return true;
     return tier->code->run(frame, tier->program->parameters, NULL) != 0;
 }
 
@@ -336,8 +323,6 @@ void tier_note_restart(Tier *tier, const Batch *in, size_t position) {
     Site *site = tier->site;
     pthread_mutex_lock(&tier->jit->lock);
     if (in) add_sample(tier, in, position, value_nil());
-    bool is_explained = site->samples.count != tier->samples_used;
-    site->keeps_restarting |= !is_explained && !tier->program->guesses_lengths;
-    site->needs_general_code |= !is_explained && tier->program->guesses_lengths;
+    site->keeps_restarting |= site->samples.count == tier->samples_used;
     pthread_mutex_unlock(&tier->jit->lock);
 }

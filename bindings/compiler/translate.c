@@ -579,7 +579,7 @@ Operands translate_function(Translator *t, Callee *callee, Operand self, Operand
         a.registers = operands_new(t, a.register_count).items;
         a.registers[a.register_count - 1] = self;
         for (int i = 0; i < prototype->parameter_count; i++) a.registers[i] = operands_at(t, arguments, i);
-        a.varargs = operands_after(t, arguments, prototype->parameter_count);
+        if (prototype->is_vararg) a.varargs = operands_after(t, arguments, prototype->parameter_count);
         go_to(&a, 0);
         for (int rank = 0; rank < flow->block_count; rank++) translate_block(&a, flow->order[rank], outer);
     }

@@ -77,7 +77,8 @@ static Operand load_state(Translator *t, Type type, Ref place, Ref head) {
 
 /* Word by word, as it was written, to `into` or else to a new slot. No C function gets the original. */
 static Ref copy_table(Translator *t, Shape *shape, Ref table, Ref into) {
-    size_t first = into && !shape_is(shape, SHAPE_ARRAY) && !shape->metatable ? offsetof(Table, fields) : 0;
+    size_t first =
+        into && !shape_is(shape, SHAPE_ARRAY) && !shape->metatable_count ? offsetof(Table, fields) : 0;
     if (!into) into = ir_slot(t->ir, shape_size(shape));
     for (size_t offset = first; offset < shape_size(shape); offset += 8)
         ir_store(t->ir, into, offset, ir_load(t->ir, IR_INT, table, offset));

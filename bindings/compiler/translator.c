@@ -131,18 +131,14 @@ void decline(Translator *t) {
     ir_jump(t->ir, t->unit.decline);
 }
 
-static void branch_or_decline(Translator *t, Ref condition) {
-    Label next = ir_label(t->ir);
-    ir_branch(t->ir, condition, next, t->unit.decline, HINT_LIKELY);
-    ir_resume(t->ir, next);
-}
-
 void guard(Translator *t, Ref condition) {
     int64_t truth;
     if (ir_is_dead(t->ir)) return;
     if (!ir_is_constant(t->ir, condition, &truth)) {
         t->guards++;
-        branch_or_decline(t, condition);
+        Label next = ir_label(t->ir);
+        ir_branch(t->ir, condition, next, t->unit.decline, HINT_LIKELY);
+        ir_resume(t->ir, next);
     } else if (!truth) {
         decline(t);
     }
@@ -185,9 +181,16 @@ void log_write(Translator *t, Ref pointer, size_t offset) {
     t->may_log = true;
     if (ir_is_dead(ir) || !may_decline_later(t)) return;
     translator_learn(t, &t->program->logs_writes);
-    Ref undo = ir_load(ir, IR_POINTER, t->unit.frame, offsetof(Frame, undo_next));
-    Ref end = ir_load_as(ir, IR_POINTER, ACCESS_INVARIANT, t->unit.frame, offsetof(Frame, undo_end));
-    branch_or_decline(t, ir_binary(ir, IR_NE, undo, end));
+    Ref frame = t->unit.frame, end = ir_load(ir, IR_POINTER, frame, offsetof(Frame, undo_end));
+    Label ready = ir_label(ir), is_full = ir_label(ir);
+    ir_branch(ir, ir_binary(ir, IR_NE, ir_load(ir, IR_POINTER, frame, offsetof(Frame, undo_next)), end),
+              ready, is_full, HINT_LIKELY);
+    ir_resume(ir, is_full);
+    /* Not counted as a guard: some other one follows. */
+    ir_branch(ir, IR_CALL_C(ir, IR_BOOL, EFFECT_ANY, frame_grow_log, frame), ready, t->unit.decline,
+              HINT_LIKELY);
+    ir_resume(ir, ready);
+    Ref undo = ir_load(ir, IR_POINTER, frame, offsetof(Frame, undo_next));
     ir_store(ir, undo, offsetof(Undo, address), ir_offset(ir, pointer, ir_int(ir, (int64_t)offset)));
     for (size_t word = 0; word < sizeof(Value); word += 8)
         ir_store(ir, undo, offsetof(Undo, old) + word, ir_load(ir, IR_INT, pointer, offset + word));

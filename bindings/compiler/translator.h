@@ -202,8 +202,13 @@ Operand operand_kept(Translator *t, Operand operand);
 /* A table that the table library can use without metamethods, and the type of its items. */
 Operand expect_list(Translator *t, Operand list);
 Type list_item_type(Translator *t, Operand list);
-/* The one metatable that a table of its shape may have, or NULL; and a condition for whether it has. */
-Known *metatable_of(Translator *t, Operand table);
+/* Whether it is a captured table that compiled code does not write to. Accepts NULL. */
+bool is_unchanging(const Known *table);
+
+/* metatables.c */
+
+/* Or nil. */
+Operand metatable_of(Translator *t, Operand table);
 Ref has_metatable(Translator *t, Operand table);
 bool has_metamethod(Translator *t, Operand table, const char *event);
 

@@ -9,6 +9,7 @@
 #define INTEGER_FIELD_LIMIT 255
 #define FIELD_LIMIT 256
 #define FEW_FIELDS 24
+#define OPEN_DEPTH_LIMIT 4 /* below which open tables share a shape */
 
 /* Work that would change shapes under the feet of whoever asked for it. */
 typedef struct Chore {
@@ -116,6 +117,7 @@ void shape_mark(Translator *t, Shape *shape, uint32_t flags) {
         *link = (*link)->next;
         shape->field_count--;
     }
+    shape_open_up(t, shape);
 }
 
 void shape_admit_length(Translator *t, Shape *shape, int64_t length) {
@@ -127,11 +129,15 @@ void shape_admit_length(Translator *t, Shape *shape, int64_t length) {
     shape->length = joined;
 }
 
-void shape_set_metatable(Translator *t, Shape *shape, Known *metatable) {
+void shape_add_metatable(Translator *t, Shape *shape, Known *metatable) {
     shape = shape_find(shape);
-    if (!metatable || shape->metatable == metatable) return;
-    if (shape->metatable) t->impossible = "tables with different metatables meet in one place";
-    shape->metatable = metatable;
+    for (int i = 0; i < shape->metatable_count; i++)
+        if (shape->metatables[i] == metatable) return;
+    if (!metatable) return;
+    if (shape->metatable_count == METATABLE_LIMIT)
+        t->impossible = "tables of too many classes meet in one place";
+    else
+        shape->metatables[shape->metatable_count++] = metatable;
     t->changed = true;
 }
 
@@ -150,7 +156,9 @@ ShapeField *shape_field(Translator *t, Shape *shape, Value key) {
     if (shape->flags & SHAPE_POPULATED) field->type = type_of(MAY_NIL);
     shape->field_count++;
     t->changed = true;
-    return *link = field;
+    *link = field;
+    shape_open_up(t, shape);
+    return field;
 }
 
 Type *shape_admit(Translator *t, Shape *shape, Value key) {
@@ -211,7 +219,8 @@ static void merge_now(Translator *t, Shape *into, Shape *from) {
     if (from->widest > into->widest) into->widest = from->widest;
     type_widen(t, &into->item, from->item);
     type_widen(t, &into->key, from->key);
-    shape_set_metatable(t, into, from->metatable);
+    for (int i = 0; i < from->metatable_count; i++) shape_add_metatable(t, into, from->metatables[i]);
+    if (from->open_depth > into->open_depth) into->open_depth = from->open_depth;
 }
 
 void shapes_catch_up(Translator *t) {
@@ -233,7 +242,7 @@ Shape *type_admit_table(Translator *t, Type *fact) {
 
 static void admit_table(Translator *t, Shape *shape, Value table) {
     if (table.kind == VALUE_OBJECT)
-        shape_set_metatable(t, shape, known_class(t, value_slice(object_class(table))));
+        shape_add_metatable(t, shape, known_class(t, value_slice(object_class(table))));
     bool is_list = value_unwrapped(table).kind == VALUE_LIST;
     shape_mark(t, shape, is_list ? SHAPE_FROM_LIST : SHAPE_FROM_MAP);
     shape_admit_length(t, shape, is_list ? table_count(value_unwrapped(table)) : 0);
@@ -265,14 +274,34 @@ void type_admit(Translator *t, Type *fact, Value encoded) {
         type_widen(t, fact, type_of(1U << encoded.kind));
 }
 
-void type_admit_anything(Translator *t, Type *fact) {
-    Shape *outer = type_admit_table(t, fact), *inner = shape_new(t);
+static void open_type(Translator *t, Type *fact, int depth) {
+    Shape *shape = type_admit_table(t, fact);
     type_widen(t, fact, type_of(MAY_SCALAR | MAY_STRING));
-    for (int i = 0; i < 2; i++) {
-        Shape *shape = i ? inner : outer;
-        shape_admit_length(t, shape, LENGTH_VARIES);
-        shape_mark(t, shape, SHAPE_POPULATED | SHAPE_DECODED | SHAPE_DICTIONARY | SHAPE_SPARSE);
-        type_widen(t, &shape->item, (Type){.kinds = MAY_NIL | MAY_RECORD, .shape = inner});
-        type_widen(t, &shape->key, type_of(MAY_SCALAR | MAY_STRING));
-    }
+    if (shape->flags & SHAPE_OPEN) return;
+    shape->open_depth = depth;
+    shape_admit_length(t, shape, LENGTH_VARIES);
+    /* Not through shape_mark, which would go on to the tables within. */
+    shape->flags |=
+        SHAPE_OPEN | SHAPE_POPULATED | SHAPE_DECODED | SHAPE_SPARSE | SHAPE_FROM_LIST | SHAPE_FROM_MAP;
+    t->changed = true;
+}
+
+void type_admit_anything(Translator *t, Type *fact) {
+    open_type(t, fact, 0);
+}
+
+static void open_part(Translator *t, Shape *shape, Type *part) {
+    if (shape->open_depth >= OPEN_DEPTH_LIMIT)
+        type_widen(t, part, (Type){.kinds = MAY_TABLE, .shape = shape});
+    open_type(t, part, shape->open_depth + 1);
+    type_widen(t, part, type_of(MAY_NIL));
+}
+
+void shape_open_up(Translator *t, Shape *shape) {
+    if (!(shape->flags & SHAPE_OPEN)) return;
+    for (ShapeField *field = shape->fields; field; field = field->next) open_part(t, shape, &field->type);
+    if (!(shape->flags & SHAPE_ARRAY)) return;
+    open_part(t, shape, &shape->item);
+    type_widen(t, &shape->key,
+               type_of(shape->flags & SHAPE_DICTIONARY ? MAY_SCALAR | MAY_STRING : MAY_INTEGER));
 }

@@ -56,7 +56,8 @@ typedef enum ShapeFlag {
     SHAPE_BUILT = 1 << 10,     /* compiled code makes an instance */
     SHAPE_FROM_LIST = 1 << 11, /* a sample was encoded so */
     SHAPE_FROM_MAP = 1 << 12,
-    /* These pass to all that a table holds. */
+    SHAPE_OPEN = 1 << 17, /* it is decoded from anything at all */
+                          /* These pass to all that a table holds. */
     SHAPE_ENCODED = 1 << 13,
     SHAPE_LASTING = 1 << 14,
     SHAPE_CARRIED = 1 << 15,  /* an instance may outlive the round of the loop that made it */
@@ -72,7 +73,9 @@ struct Shape {
     int widest; /* the most named fields in one instance */
     int length; /* of every instance, at all times; 0 before the first, or else LENGTH_VARIES */
     Type item, key;
-    Known *metatable;
+    Known *metatables[METATABLE_LIMIT];
+    int metatable_count;
+    int open_depth; /* of the open shapes around it */
     Layout *layout;
     const Shape *visitor; /* of the latest search */
 };
@@ -107,6 +110,8 @@ void type_mark(Translator *t, Type type, uint32_t flags);
 /* Widens a type to take in an encoded value, or else any record at all. */
 void type_admit(Translator *t, Type *fact, Value encoded);
 void type_admit_anything(Translator *t, Type *fact);
+/* Lets the fields and items of an open shape be anything. */
+void shape_open_up(Translator *t, Shape *shape);
 
 Shape *shape_new(Translator *t);
 /* Takes effect at the next shapes_catch_up. */
@@ -116,7 +121,7 @@ void shape_adopt(Translator *t, Shape *shape, Known *table);
 void shape_mark(Translator *t, Shape *shape, uint32_t flags);
 /* An instance is a list without holes of this length; or, with LENGTH_VARIES, anything. */
 void shape_admit_length(Translator *t, Shape *shape, int64_t length);
-void shape_set_metatable(Translator *t, Shape *shape, Known *metatable);
+void shape_add_metatable(Translator *t, Shape *shape, Known *metatable);
 /* The field for a constant key; NULL if such a key goes to the items or the hash. */
 ShapeField *shape_field(Translator *t, Shape *shape, Value key);
 /* Describing one instance: shape_admit for each entry, then shape_end_instance. shape_admit gives the type to

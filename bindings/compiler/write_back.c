@@ -48,8 +48,8 @@ static void fill(lua_State *L, const Table *table) {
     Entry entry;
     for (size_t cursor = 0; table_advance(table, &cursor, &entry);) set_entry(L, entry.key, entry.value);
     for (uint32_t i = 0; i < layout->field_count; i++) set_entry(L, layout->fields[i].key, table->fields[i]);
-    if (table->has_metatable) {
-        lua_rawgeti(L, ANCHORS, layout->metatable);
+    if (table->metatable) {
+        lua_rawgeti(L, ANCHORS, table->metatable);
         lua_setmetatable(L, -2);
     }
     lua_pop(L, 1);

@@ -1,0 +1,217 @@
+--- What compiled code leaves to the interpreter, it leaves no trace of.
+local t = require("harness")
+local twins = require("twins")
+
+--- True, by a way that only the interpreter can take.
+local function interpreted() return os.time() > 0 end
+
+twins.compiles("a record of a new sort is compiled for", function(sc)
+  local records = {}
+  for i = 1, 1200 do records[i] = i < 400 and { i, i } or i < 800 and { i, i / 2, i } or { "7", n = i } end
+  return sc:parallelize(records, 1):map(function(list) return list[#list] * 2 end):collect()
+end, 0.99)
+
+twins.compiles("a write that lengthens a list of the usual length", function(sc)
+  return sc:range(1, 600, 1, 1):map(function(n) return 1, n end):aggregateByKey({ 0, 0 }, function(counts, n)
+    counts[n // 200 + 1] = (counts[n // 200 + 1] or 0) + 1
+    return counts
+  end, error):collect()
+end, 0.99)
+
+twins.compiles("outputs, draws and sums of a declined record are taken back", function(sc)
+  local total = sc:accumulator(0)
+  local draws = sc:range(1, 60, 1, 1):flatMap(function(n) return { n, -n } end):map(function(n)
+    total:add(1)
+    local draw = math.random(1000)
+    return n % 20 == 19 and interpreted() and -draw or draw
+  end):collect()
+  return { draws, total:value() }
+end, 0.8)
+
+twins.compiles("writes to a state are taken back", function(sc)
+  return sc:range(1, 400, 1, 1):map(function(n) return n % 3, n end)
+    :aggregateByKey({ sum = 0, recent = {}, seen = {} }, function(state, n)
+      state.sum, state.seen["n" .. n % 40], state.seen["n" .. n % 7] = state.sum + n, n, nil
+      table.insert(state.recent, 1, n)
+      if #state.recent > 5 then table.remove(state.recent) end
+      table.sort(state.recent, function(a, b) return a % 11 < b % 11 end)
+      if n % 50 == 0 then interpreted() end
+      return state
+    end, error):collect()
+end, 0.9)
+
+twins.compiles("a state keeps its shared parts when the interpreter takes it", function(sc)
+  return sc:range(1, 40, 1, 1):map(function(n) return 1, n end):aggregateByKey({ all = {} }, function(state, n)
+    if n % 10 == 1 then
+      state.open = { count = 0 }
+      table.insert(state.all, state.open)
+    end
+    if n == 25 then interpreted() end
+    state.open.count = state.open.count + 1
+    return state
+  end, error):collect()
+end, 0.7)
+
+twins.compiles("a memo is handed back and forth", function(sc)
+  local seen = { count = 0 }
+  return sc:range(1, 300, 1, 1):map(function(n)
+    local entry = seen[n % 17] or { hits = 0, name = "n" .. n }
+    seen[n % 17], seen.count, entry.hits = entry, seen.count + 1, entry.hits + 1
+    if n % 100 == 50 then interpreted() end
+    return { seen.count, entry.hits, entry.name }
+  end):collect()
+end, 0.9)
+
+twins.compiles("what the interpreter writes to a captured table is seen", function(sc)
+  local settings = { factor = 1, extra = { 0, 0 } }
+  return sc:range(1, 90, 1, 1):map(function(n)
+    if n % 30 == 10 and interpreted() then settings.factor = n end
+    if n % 30 == 20 and interpreted() then settings.extra[1] = n end
+    return n * settings.factor + settings.extra[n % 2 + 1]
+  end):collect()
+end, 0.9)
+
+twins.compiles("the length of a list with holes is the interpreter's", function(sc)
+  return sc:range(1, 8, 1, 1):map(function(n)
+    local list = { 1, 2, 3, 4, 5, 6, 7, 8 }
+    list[n] = nil
+    return #list
+  end):collect()
+end, 1 / 8)
+
+twins.compiles("a function that cannot compile runs between others that do", function(sc)
+  return sc:range(1, 3000, 1, 1):map(function(n) return n * 2 end)
+    :filter(function(n) return interpreted() and n > 0 end)
+    :map(tostring):collect()
+end, 2 / 3)
+
+twins.compiles("a table that is given twice stays one table", function(sc)
+  local function count(items)
+    local counts = {}
+    for item in items do
+      item.n = item.n + 1
+      counts[#counts + 1] = item.n
+    end
+    return counts
+  end
+  local shared, source = { n = 0 }, sc:range(1, 3, 1, 1)
+  local twice = source:flatMap(function()
+    local item = { n = 0 }
+    return { item, item }
+  end)
+  return twice:mapPartitions(count):union(source:map(function() return shared end):mapPartitions(count)):collect()
+end, 0)
+
+twins.compiles("a library function that has been replaced is not assumed", function(sc)
+  local math = { floor = math.ceil }
+  return sc:parallelize({ 1.5 }):map(function(x) return math.floor(x) end):collect()
+end)
+
+twins.compiles("a partition that declines is run again", function(sc)
+  local total, records = sc:accumulator(0), {}
+  for i = 1, 3000 do records[i] = i == 2500 and "12" or i end
+  local doubled = sc:parallelize(records, 1):mapPartitions(function(items)
+    return function()
+      local item = items()
+      total:add(1)
+      return item and item * 2
+    end
+  end):collect()
+  return { doubled, total:value() }
+end, 0)
+
+twins.compiles("very deep recursion is the interpreter's", function(sc)
+  local function depth(n) return n == 0 and 0 or 1 + depth(n - 1) end
+  return sc:parallelize({ 10, 50000 }, 1):map(depth):collect()
+end, 0.5)
+
+t.test("errors are the interpreter's, with the input's line", function()
+  local path = t.path("numbers.txt", "1\n2\nthree\n4\n")
+  local function parse(line) return tonumber(line) + 1 end
+  local function sum(a, b) return a + tonumber(b) end
+  for _, job in ipairs({
+    function(lines) return lines:map(parse):collect() end,
+    function(lines) return lines:mapPartitions(function(next) return { parse(next()), parse(next() .. next()) } end):count() end,
+    function(lines) return lines:filter(string.len):keyBy(type):foldByKey(0, sum):collect() end,
+  }) do
+    t.contains(twins.run(function(sc) return job(sc:textFile(path, 1)) end), "a nil value", "numbers.txt:3")
+  end
+end)
+
+t.test("a state that cannot be stored is the interpreter's error", function()
+  local problem = twins.run(function(sc)
+    return sc:range(1, 3, 1, 1):aggregate({}, function(state, n)
+      state[n] = math.floor
+      return state
+    end, error)
+  end)
+  t.contains(problem, "function")
+end)
+
+t.test("an endless expansion is left to the interpreter, which streams it", function()
+  local first = twins.run(function(sc)
+    local endless = sc:range(1, 2, 1, 1):flatMap(function(n)
+      return function() return n end
+    end)
+    return sc:runJob(endless, function(items) return items() + items() end)
+  end)
+  t.equal(first, { 2 })
+end)
+
+t.test("an endless loop stops when another task fails", function()
+  t.withContext({ master = "local[2]", jit = "always" }, function(sc)
+    local spinning = sc:range(1, 2, 1, 2):map(function(n)
+      local turns = 0
+      while n == 1 or turns < 3000000 do turns = turns + 1 end
+      error("the other task")
+    end)
+    t.raises(function() spinning:count() end, "the other task")
+  end)
+end)
+
+t.test("garbage is reclaimed, from under states and partitions", function()
+  local result, share = twins.run(function(sc)
+    return sc:range(1, 60000, 1, 1):mapPartitionsToPair(function(numbers)
+      local first, window = ("x"):rep(200) .. numbers(), {}
+      return function()
+        local n = numbers()
+        window[#window % 5 + 1] = nil
+        window = { { text = first .. (n or 0) }, window[1] }
+        return n and n % 7, window[2] and window[2].text or first
+      end
+    end):aggregateByKey({ texts = {}, count = 0 }, function(state, text)
+      state.count = state.count + 1
+      state.texts["t" .. state.count % 3] = { text, state.count }
+      return state
+    end, error):collect()
+  end, { memory = "32m" })
+  assert(share == 1, result)
+end)
+
+t.test("a small job is not compiled unless asked", function()
+  t.withContext({ master = "local[1]", jit = "auto" }, function(sc)
+    sc:range(1, 3, 1, 1):map(function(n) return n + 1 end):collect()
+    t.equal(twins.compiledShare(sc), 0.0)
+  end)
+end)
+
+t.test("a large job is", function()
+  t.withContext({ master = "local[1]", jit = "auto" }, function(sc)
+    t.equal(sc:range(1, 50000000, 1, 1):filter(function(n) return n % 5 == 0 end):count(), 10000000)
+    assert(twins.compiledShare(sc) > 0.5)
+  end)
+end)
+
+t.test("explain names the line that stops a function", function()
+  t.withContext({ jit = "always" }, function(sc)
+    local numbers, line = sc:range(1, 3), debug.getinfo(1, "l").currentline
+    local always = numbers:map(function(n) return os.clock() + n end)
+    local seldom = numbers:filter(function(n) return n > 0 or print(n) end)
+    t.contains(always:explain(), ("interpreted: line %d of"):format(line + 1), "calls os.clock")
+    t.contains(seldom:explain(), ("compiles, but not where line %d of"):format(line + 2), "calls print")
+    assert(not numbers:map(math.sqrt):mapPartitions(function(items) return items end):explain():find("interpreted"))
+  end)
+  t.withContext({ jit = "off" }, function(sc) t.contains(sc:range(1, 3):map(math.sqrt):explain(), "compiler is off") end)
+end)
+
+t.finish()

@@ -1,0 +1,318 @@
+--- Lua as people write it compiles, and gives what the interpreter gives.
+local t = require("harness")
+local twins = require("twins")
+
+local LINES = { "the quick brown fox", "jumps over the lazy dog", "", "a b a c b a", "10 2.5 -3 0x10" }
+local NUMBERS = { 1, 2, 3, 10, 27, 64 }
+local MIXED = { 0, -1, 7, 2.5, -0.0, 1e300, math.mininteger, math.maxinteger, 2 ^ 53, (1 << 53) + 1, 1 / 0 }
+local ORDERS = {
+  { id = 1, who = { name = "ann", vip = true }, items = { { price = 2.5, n = 2 }, { price = 4, n = 1 } } },
+  { id = 2, who = { name = "bob" }, items = {}, note = "late" },
+  { id = 3, who = { name = "cy", vip = false }, items = { { price = 9.75, n = 3 } } },
+}
+
+---@param name string
+---@param records any[]
+---@param f function
+local function maps(name, records, f)
+  twins.compiles(name, function(sc) return sc:parallelize(records, 1):map(f):collect() end)
+end
+
+maps("arithmetic on integers and floats", MIXED, function(x)
+  return { x + 1, x - 0.5, x * 3, x / 4, x // 3, x % 5, x % -5, -x, x ^ 2, x - 0, 7 // (x == 0 and 1 or x) }
+end)
+
+twins.compiles("integers compare with floats exactly", function(sc)
+  local numbers = sc:parallelize(MIXED, 1)
+  return numbers:cartesian(numbers):map(function(a, b) return { a < b, a <= b, a == b, math.max(a, b) } end):collect()
+end)
+
+maps("a NaN keeps its sign", NUMBERS, function(x) return { tostring(0 / 0), tostring(-(0 / 0) * x), (x - x) / 0 .. "" } end)
+maps("bits and shifts", NUMBERS, function(x) return { x & 6, x | 1, x ~ 3, ~x, 1 << x, -1 >> x, x << -1, 2.0 | x } end)
+maps("strings are coerced in arithmetic", { "10", "2.5", "0x10" }, function(s) return { s + 1, -s, s * "2" } end)
+
+maps("a variable that starts as an integer or nil", NUMBERS, function(n)
+  local sum, best = 0, nil
+  for i = 1, n do
+    sum = sum + (i % 3 == 0 and i / 2 or i)
+    if not best or i % 7 > best then best = i % 7 end
+  end
+  return { sum, best }
+end)
+
+maps("every sort of loop", NUMBERS, function(n)
+  local steps = {}
+  for i = n, 1, -7 do steps[#steps + 1] = i end
+  for x = 0.5, n / 8, 0.75 do steps[#steps + 1] = x end
+  for i = math.maxinteger - 2, math.huge, 2 do steps[#steps + 1] = i end
+  repeat
+    local half = n // 2
+    n = half
+  until half < 2
+  while true do
+    n = n + 1
+    if n % 2 == 0 then goto continue end
+    if n > 6 then break end
+    ::continue::
+  end
+  return { steps, n }
+end)
+
+local function fibonacci(n) return n < 2 and n or fibonacci(n - 1) + fibonacci(n - 2) end
+local isOdd
+local function isEven(n) return n == 0 or isOdd(n - 1) end
+function isOdd(n) return n ~= 0 and isEven(n - 1) end
+maps("recursion", NUMBERS, function(n) return { fibonacci(n % 20), isEven(n) } end)
+
+local function deepCopy(value)
+  if type(value) ~= "table" then return value end
+  local copy = {}
+  for key, item in pairs(value) do copy[key] = deepCopy(item) end
+  return copy
+end
+maps("recursion over nested tables", ORDERS, deepCopy)
+
+maps("a recursive closure that assigns its upvalues", NUMBERS, function(n)
+  local visits, leaves = 0, {}
+  local function walk(low, high)
+    visits = visits + 1
+    if low == high then return table.insert(leaves, low) end
+    walk(low, (low + high) // 2)
+    walk((low + high) // 2 + 1, high)
+  end
+  walk(1, n)
+  return { visits, leaves }
+end)
+
+maps("each round of a loop has its own variable", NUMBERS, function(n)
+  local counters, seen = {}, {}
+  for i = 1, 3 do
+    counters[i] = function()
+      i = i + n
+      return i
+    end
+  end
+  for _, which in ipairs({ 1, 3, 1, 2 }) do seen[#seen + 1] = counters[which]() end
+  return seen
+end)
+
+local function sum(...)
+  local total = 0
+  for i = 1, select("#", ...) do total = total + (select(i, ...) or 0) end
+  return total, ...
+end
+maps("varargs and multiple results", NUMBERS, function(n) return table.pack(sum(n, nil, 2.5)) end)
+
+local OPERATIONS = { add = function(a, b) return a + b end, least = math.min, join = function(a, b) return a .. b end }
+maps("a table of functions", { "add", "least", "join" }, function(name) return OPERATIONS[name](4, 3) end)
+
+local function compose(f, g)
+  return function(...) return f(g(...)) end
+end
+maps("functions made of functions", LINES, compose(string.upper, compose(string.reverse, tostring)))
+maps("pcall of what succeeds", LINES, function(line) return { pcall(string.len, line) } end)
+
+maps("counting in a table, and sorting its keys", LINES, function(line)
+  local counts, words = {}, {}
+  for word in line:gmatch("%S+") do counts[word] = (counts[word] or 0) + 1 end
+  for word in pairs(counts) do table.insert(words, word) end
+  table.sort(words, function(a, b) return counts[a] > counts[b] or counts[a] == counts[b] and a < b end)
+  return { counts, table.concat(words, ","), next(counts) == nil }
+end)
+
+maps("the table library", NUMBERS, function(n)
+  local list = { 5, n, 3 }
+  table.insert(list, 1, -n)
+  local last, second = table.remove(list), table.remove(list, 2)
+  table.move(list, 1, #list, 2)
+  table.sort(list)
+  local a, b, c, d = table.unpack(list)
+  return { list, last, second, a, b, c, d, math.max(table.unpack(list)), table.remove({}) }
+end)
+
+maps("sparse, float and table keys", NUMBERS, function(n)
+  local key, found = {}, {}
+  for i = 5, 1, -1 do found[i] = i * n end
+  local length = #found
+  found[2.0], found[2.5], found[n * 1000], found[true], found[key] = "two", "half", "far", "yes", "table"
+  local byTable = found[key]
+  found[key], found[4] = nil, nil
+  return { found, length, byTable }
+end)
+
+maps("a grid", LINES, function(line)
+  local other, grid = "the lazy fox", {}
+  for i = 0, #line do
+    grid[i] = { [0] = i }
+    for j = 1, #other do
+      local change = i > 0 and grid[i - 1][j - 1] + (line:byte(i) == other:byte(j) and 0 or 1)
+      grid[i][j] = i == 0 and j or math.min(grid[i - 1][j] + 1, grid[i][j - 1] + 1, change)
+    end
+  end
+  return grid[#line][#other]
+end)
+
+maps("a linked list made in a loop", NUMBERS, function(n)
+  local head, values = nil, {}
+  for i = 1, n do head = { value = i, next = head } end
+  while head do
+    values[#values + 1], head = head.value, head.next
+  end
+  return values
+end)
+
+maps("nested records with optional fields", ORDERS, function(order)
+  local total = 0
+  for _, item in ipairs(order.items) do total = total + item.price * item.n end
+  return { order.who, total = total, note = order.note or "none", vip = order.who.vip }
+end)
+
+maps("a record that is changed and returned", ORDERS, function(order)
+  order.who.name, order.note, order.count = order.who.name:upper(), nil, #order.items
+  return order
+end)
+
+maps("vectors of one length", { { 1.5, 2.5, 3.5 }, { 4.0, 5.0, 6.0 } }, function(vector)
+  for i = 1, #vector do vector[i] = vector[i] * i end
+  vector[#vector + 1] = vector[1]
+  return vector
+end)
+
+maps("sparkl.sort with a key function", LINES, function(line)
+  return sparkl.sort(sparkl.split(line, " "), function(word) return { -#word, word } end)
+end)
+
+local STOP, WEIGHTS, COLUMN = { the = true, a = true }, { { 1, 2 }, { 3, 4.5 } }, 2
+twins.compiles("captured and broadcast tables", function(sc)
+  local names = sc:broadcast({ fox = { legs = 4 }, dog = { legs = 4, tame = true } })
+  return sc:parallelize(LINES, 1):flatMap(function(line) return line:gmatch("%a+") end)
+    :filter(function(word) return not STOP[word] end)
+    :map(function(word) return { names.value[word] or "unknown", WEIGHTS[#word % 2 + 1][COLUMN] } end)
+    :collect()
+end)
+
+local Shape = {}
+Shape.__index = Shape
+function Shape:describe() return ("%s of %g"):format(self.kind, self:area()) end
+local Box = setmetatable({ kind = "box" }, Shape)
+Box.__index = Box
+function Box.new(w, h) return setmetatable({ w = w, h = h }, Box) end
+function Box:area() return self.w * self.h end
+function Box.__add(a, b) return Box.new(a.w + b.w, a.h + b.h) end
+function Box.__lt(a, b) return a:area() < b:area() end
+function Box.__eq(a, b) return a:area() == b:area() end
+sparkl.class("Box", Box)
+
+twins.compiles("classes, with inheritance and operators", function(sc)
+  return sc:range(1, 20, 1, 1):map(function(n) return n % 3, Box.new(n, 2) end)
+    :reduceByKey(function(a, b) return a + b end)
+    :mapValues(function(box)
+      return { box:describe(), box < Box.new(30, 30), box == Box.new(box.h, box.w), getmetatable(box) == Box }
+    end)
+    :collect()
+end)
+
+local Disc = setmetatable({ kind = "disc" }, Shape)
+Disc.__index = Disc
+function Disc:area() return math.pi * self.r ^ 2 end
+maps("objects of two classes in one variable", NUMBERS, function(n)
+  local shape = n % 2 == 0 and Box.new(n, n) or setmetatable({ r = n }, Disc)
+  return shape:describe()
+end)
+
+local squares = setmetatable({}, {
+  __index = function(known, n)
+    known[n] = n * n
+    return known[n]
+  end,
+})
+maps("a table that fills itself", NUMBERS, function(n) return squares[n % 3] + squares[n] end)
+
+maps("JSON", { '{"a":[1,2.5,null],"b":{"c":"x"}}', '{"a":[],"b":{"c":"y","d":true}}' }, function(text)
+  local value = sparkl.json.decode(text)
+  return sparkl.json.encode({ #value.a, value.b.c, value.b })
+end)
+
+twins.compiles("each sort of step", function(sc)
+  return sc:parallelize(LINES, 1)
+    :flatMapToPair(function(line)
+      local found = {}
+      for word in line:gmatch("%S+") do found[#found + 1] = { word, #line } end
+      return found
+    end)
+    :flatMapValues(function(n)
+      if n < 12 then return {} end
+      return function(_, last) return last < 2 and last + 1 or nil end, nil, 0
+    end)
+    :filterMap(function(word, n)
+      if #word > 2 then return word:sub(1, 1), n end
+    end)
+    :keyBy(function(letter, _) return letter:byte() end)
+    :values():toPairs():mapValues(math.sqrt):keys():collect()
+end)
+
+twins.compiles("a result that is a pair in one of two ways", function(sc)
+  return sc:parallelize(NUMBERS, 1):mapToPair(function(n)
+    if n % 2 == 0 then return { n, "even" } end
+    return n, "odd"
+  end):collect()
+end)
+
+twins.compiles("random numbers and accumulators", function(sc)
+  local total = sc:accumulator(0)
+  local draws = sc:range(1, 50, 1, 2):map(function(n)
+    total:add(n % 2 == 0 and 1 or 0.25)
+    return { math.random(), math.random(n), math.random(-n, n), math.random(0) }
+  end):collect()
+  return { draws, total:value() }
+end)
+
+twins.compiles("a memo", function(sc)
+  local lengths = { 1 }
+  local function collatz(n)
+    lengths[n] = lengths[n] or 1 + collatz(n % 2 == 0 and n // 2 or 3 * n + 1)
+    return lengths[n]
+  end
+  return sc:range(1, 3000, 1, 2):map(collatz):collect()
+end)
+
+twins.compiles("combiners of scalars, strings, records and lists", function(sc)
+  local words = sc:parallelize(LINES, 2):flatMap(function(line) return line:gmatch("%S+") end)
+    :map(function(word) return #word, word end)
+  return words:aggregateByKey({ count = 0, seen = {}, all = {} }, function(state, word)
+    state.count, state.seen[word], state.all[#state.all + 1] = state.count + 1, true, word
+    return state
+  end, function(a, b)
+    for word in pairs(b.seen) do a.seen[word] = true end
+    return { count = a.count + b.count, seen = a.seen, all = table.move(b.all, 1, #b.all, #a.all + 1, a.all) }
+  end, 2)
+    :union(words:reduceByKey(function(a, b) return a < b and a .. b or b end, 2))
+    :union(words:combineByKey(string.len, function(n, word) return n + #word / 2 end, math.max, 2))
+    :collect()
+end)
+
+twins.compiles("a partition that is summed up", function(sc)
+  return sc:parallelize(LINES, 2):mapPartitionsWithIndex(function(index, lines)
+    local header, longest, counts = lines(), "", {}
+    for line in lines do
+      if #line > #longest then longest = line end
+      for word in line:gmatch("%S+") do counts[word] = (counts[word] or 0) + 1 end
+    end
+    return { { index, header, longest, counts } }
+  end):collect()
+end)
+
+twins.compiles("a partition that is streamed", function(sc)
+  return sc:range(1, 5000, 1, 2):map(function(n) return "k" .. n // 700, n end):mapPartitionsToPair(function(items)
+    local previous, run
+    return function()
+      for key, n in items do
+        run = key == previous and run + 1 or 1
+        previous = key
+        if n % 3 > 0 then return key, run end
+      end
+    end
+  end):collect()
+end)
+
+t.finish()
