@@ -23,6 +23,11 @@ if(TARGET sparkl)
   install(FILES docs/sparkl.1 TYPE MAN RENAME man1/sparkl.1)
 endif()
 
+if(TARGET sparkl_bridge)
+  sparkl_install(sparkl-worker ${jit_dir})
+  install(FILES ${PROJECT_BINARY_DIR}/sparkl-bridge.jar DESTINATION ${jit_dir})
+endif()
+
 install(FILES bindings/include/sparkl.h TYPE INCLUDE)
 install(DIRECTORY lua jobs DESTINATION ${data_dir} PATTERN run EXCLUDE)
 install(DIRECTORY bindings/embed/examples DESTINATION ${data_dir})

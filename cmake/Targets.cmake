@@ -28,7 +28,7 @@ add_custom_command(
 
 # This names no Lua library: each user of it brings its own.
 sparkl_sources(binding_sources bindings/*.c)
-list(FILTER binding_sources EXCLUDE REGEX "/bindings/(shell|compiler/llvm|embed/examples)/")
+list(FILTER binding_sources EXCLUDE REGEX "/bindings/(shell|spark/worker|compiler/llvm|embed/examples)/")
 add_library(sparkl_bindings STATIC ${binding_sources} builtin_modules.c)
 target_include_directories(sparkl_bindings PUBLIC bindings bindings/include)
 target_include_directories(sparkl_bindings SYSTEM PUBLIC ${LUA_INCLUDE_DIRS})

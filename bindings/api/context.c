@@ -3,6 +3,8 @@
 
 #include "api/core.h"
 #include "base/clock.h"
+#include "spark/modules.h"
+#include "spark/spark_executor.h"
 #include "worker/accumulator.h"
 #include "worker/broadcast.h"
 
@@ -20,10 +22,15 @@ bool driver_cancel(Driver *driver) {
     return cancelled;
 }
 
+static void use_files(const Driver *driver) {
+    vfs_use(driver->bridge ? &driver->bridge->wire.files : NULL);
+}
+
 Driver *api_check_driver(lua_State *L, int index) {
     Driver *driver = luaL_testudata(L, index, CONTEXT_TYPE);
     if (!driver) driver = ((Handle *)luaL_checkudata(L, index, RDD_TYPE))->driver;
     if (!driver || !driver->engine) call_fail(L, "the context has been stopped");
+    use_files(driver);
     return driver;
 }
 
@@ -35,6 +42,7 @@ void context_push(lua_State *L, int owner) {
 }
 
 void driver_stop(lua_State *L, Driver *driver) {
+    use_files(driver);
     while (driver->handles) handle_release(driver->handles);
     Engine *engine = atomic_exchange(&driver->engine, NULL);
     while (driver->cancellers) sched_yield();
@@ -44,6 +52,9 @@ void driver_stop(lua_State *L, Driver *driver) {
     }
     worker_host_delete(driver->host);
     driver->host = NULL;
+    vfs_use(NULL);
+    bridge_close(driver->bridge);
+    driver->bridge = NULL;
 }
 
 static void prepare_worker(void *data, lua_State *L) {
@@ -60,12 +71,36 @@ static void take_note(void *data, const StageReport *stage, Value note) {
     if (driver->running) accumulators_take_note(driver->running, note);
 }
 
+static void list_modules(void *driver, Buffer *modules) {
+    modules_list(((Driver *)driver)->running, modules);
+}
+
+static bool join_cluster(Driver *driver, const Options *options, Settings *settings, Error *error) {
+    if (options->restricted)
+        return error_set(error, ERROR_USAGE, "a restricted context cannot use a cluster");
+    driver->bridge = bridge_open(&options->cluster, error);
+    if (!driver->bridge) return false;
+    settings->workers = (uint32_t)size_min(driver->bridge->cores, WORKER_LIMIT);
+    if (!settings->parallelism) settings->parallelism = driver->bridge->cores;
+    settings->memory = 0; /* the limit is each worker process's */
+    return true;
+}
+
+static bool run_on_cluster(Driver *driver, const Options *options, Error *error) {
+    WorkerSetup setup = {options->jit, options->settings.memory, list_modules, driver};
+    Executor *executor = spark_executor_new(driver->bridge, engine_home(driver->engine), setup, error);
+    if (executor) engine_use_executor(driver->engine, executor);
+    return executor != NULL;
+}
+
 static bool driver_start(Driver *driver, const Options *options, Error *error) {
     WorkerOptions worker_options = {.jit = options->jit, .prepare = prepare_worker, .data = driver};
+    Settings settings = options->settings;
     driver->host = worker_host_new(&worker_options, error);
-    if (!driver->host) return false;
-    driver->engine = engine_new(&options->settings, worker_host_operators(driver->host), error);
-    return driver->engine &&
+    if (!driver->host || (options->cluster.master && !join_cluster(driver, options, &settings, error)))
+        return false;
+    driver->engine = engine_new(&settings, worker_host_operators(driver->host), error);
+    return driver->engine && (!driver->bridge || run_on_cluster(driver, options, error)) &&
            engine_listen(driver->engine, (EngineListener){.note = take_note, .data = driver}, error);
 }
 

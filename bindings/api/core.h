@@ -22,6 +22,7 @@ struct Driver {
     Engine *_Atomic engine;
     atomic_int cancellers; /* calls of driver_cancel in progress */
     WorkerHost *host;
+    Bridge *bridge; /* NULL unless the master is a cluster */
     JitMode jit;
     lua_CFunction prepare;
     void *prepare_data;

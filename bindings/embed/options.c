@@ -59,7 +59,27 @@ static bool replace_folder(const char **folder, const char *path, Error *error) 
     return true;
 }
 
+static bool names_cluster(const char *master) {
+    return strcmp(master, "yarn") == 0 || strncmp(master, "spark://", 8) == 0 ||
+           strncmp(master, "k8s://", 6) == 0;
+}
+
+static bool replace_text(char **text, const char *value, Error *error) {
+    free(*text);
+    *text = value ? memory_copy_text(value, error) : NULL;
+    return *text || !value;
+}
+
+static bool set_cluster_worker(Options *options, const char *value, Error *error) {
+    return replace_text(&options->cluster.worker, value, error);
+}
+
+static bool set_cluster_log(Options *options, const char *value, Error *error) {
+    return replace_text(&options->cluster.log, value, error);
+}
+
 static bool set_master(Options *options, const char *value, Error *error) {
+    if (names_cluster(value)) return replace_text(&options->cluster.master, value, error);
     static const char prefix[] = "local[";
     uint64_t workers = 0;
     if (strcmp(value, "local") == 0) {
@@ -68,11 +88,13 @@ static bool set_master(Options *options, const char *value, Error *error) {
         const char *end = NULL;
         if (strncmp(value, prefix, strlen(prefix)) == 0) end = read_digits(value + strlen(prefix), &workers);
         if (!end || strcmp(end, "]") != 0 || workers < 1 || workers > WORKER_LIMIT)
-            return error_set(error, ERROR_USAGE, "local, local[*] or local[N] with N from 1 to %d",
-                             WORKER_LIMIT);
+            return error_set(
+                error, ERROR_USAGE,
+                "local, local[*], local[N] with N from 1 to %d, spark://host:port, yarn or k8s://host:port",
+                WORKER_LIMIT);
     }
     options->settings.workers = (uint32_t)workers;
-    return true;
+    return replace_text(&options->cluster.master, NULL, error);
 }
 
 static bool set_memory(Options *options, const char *value, Error *error) {
@@ -151,6 +173,8 @@ static const struct {
     {"restricted", set_restricted, NULL},
     {"sparkl.buffer.size", set_buffer_size, "bufferSize"},
     {"sparkl.default.parallelism", set_parallelism, "parallelism"},
+    {"sparkl.cluster.worker", set_cluster_worker, NULL},
+    {"sparkl.cluster.log", set_cluster_log, NULL},
 };
 
 static bool refuse_name(const char *name, Error *error) {
@@ -168,7 +192,9 @@ bool options_set(Options *options, const char *name, const char *value, Error *e
         error_prefix(error, "%s must be ", name);
         return error_append(error, ", not '%.200s'", value);
     }
-    return refuse_name(name, error);
+    if (strncmp(name, "spark.", 6) != 0) return refuse_name(name, error);
+    buffer_printf(&options->cluster.conf, "%s=%s%c", name, value, '\0');
+    return buffer_check(&options->cluster.conf, error);
 }
 
 const char *options_name(size_t index) {
@@ -178,5 +204,9 @@ const char *options_name(size_t index) {
 void options_destroy(Options *options) {
     free((char *)options->settings.scratch_dir);
     free((char *)options->settings.checkpoint_dir);
+    free(options->cluster.master);
+    free(options->cluster.worker);
+    free(options->cluster.log);
+    buffer_destroy(&options->cluster.conf);
     *options = (Options){0};
 }

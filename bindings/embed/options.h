@@ -2,16 +2,19 @@
 #pragma once
 
 #include "compiler/fast.h"
+#include "spark/bridge.h"
 #include "task/settings.h"
 
 /* A zeroed Options holds the defaults. It owns the strings in `settings`. */
 typedef struct Options {
     Settings settings;
+    ClusterOptions cluster;
     JitMode jit;
     bool restricted;
 } Options;
 
-/* An unknown name or a bad value is an ERROR_USAGE. `checkpointDir` is the same as `checkpoint-dir`. */
+/* An unknown name or a bad value is an ERROR_USAGE. `checkpointDir` is the same as `checkpoint-dir`. A name
+ * that starts with "spark." is Spark's. */
 bool options_set(Options *options, const char *name, const char *value, Error *error);
 /* From 0; NULL past the last. */
 const char *options_name(size_t index);

@@ -71,6 +71,11 @@ static bool configure_key(Command *command, const char *setting, sparkl_context 
     if (!equals) return refuse("--conf takes key=value, not '%s'", setting);
     for (size_t i = 0; (key = sparkl_option_name(i)); i++)
         if (is_key(key) && is_named(setting, key)) return configure(context, key, equals + 1);
+    if (strncmp(setting, "spark.", strlen("spark.")) == 0) {
+        char name[256];
+        snprintf(name, sizeof name, "%.*s", (int)(equals - setting), setting);
+        return configure(context, name, equals + 1);
+    }
     command->unknown_option = setting;
     return true;
 }

@@ -67,7 +67,7 @@ Rdd *checkpoint_reader_new(RddHome *home, const Checkpoint *checkpoint, Partitio
 Value storable_partitioner(Rdd *rdd);
 
 /* For the gate, on a worker. */
-bool checkpoint_has_part(const PlanNode *node, uint32_t partition);
+bool checkpoint_has_part(const PlanNode *node, uint32_t partition, const Task *task);
 Stream *checkpoint_read_part(const PlanNode *node, uint32_t partition, Task *task, Error *error);
 /* Passes `input` through, and writes it. If the reader stops early, the rest is written as the task ends. */
 Stream *checkpoint_write_part(const PlanNode *node, uint32_t partition, Stream *input, Error *error);

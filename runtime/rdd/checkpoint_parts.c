@@ -34,8 +34,9 @@ static Stream *checkpoint_compute(const PlanNode *node, uint32_t partition, Task
 
 const RddKind checkpoint_kind = {.name = "checkpoint", .compute = checkpoint_compute};
 
-bool checkpoint_has_part(const PlanNode *node, uint32_t partition) {
-    return node->checkpoint.kind != VALUE_NIL && field_string(node->checkpoint, "written").bytes[partition];
+bool checkpoint_has_part(const PlanNode *node, uint32_t partition, const Task *task) {
+    return node->checkpoint.kind != VALUE_NIL &&
+           (task->is_rerun || field_string(node->checkpoint, "written").bytes[partition]);
 }
 
 Stream *checkpoint_read_part(const PlanNode *node, uint32_t partition, Task *task, Error *error) {

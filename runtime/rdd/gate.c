@@ -68,18 +68,19 @@ typedef struct Wanted {
 static Stream *compute_or_read_checkpoint(void *data, Task *task, Error *error) {
     const Wanted *wanted = data;
     const PlanNode *node = wanted->node;
-    if (checkpoint_has_part(node, wanted->partition))
+    if (checkpoint_has_part(node, wanted->partition, task))
         return checkpoint_read_part(node, wanted->partition, task, error);
     return compute(node, wanted->partition, task, error);
 }
 
 static Stream *open_stored(const PlanNode *node, uint32_t partition, Task *task, Error *error) {
     Wanted wanted = {node, partition};
-    CacheRequest request = {
-        node->id, partition, node->partition_count, node->level, compute_or_read_checkpoint, &wanted};
+    CacheRequest request = {node->id,    partition,   node->partition_count,
+                            node->level, node->pairs, compute_or_read_checkpoint,
+                            &wanted};
     Stream *stream = node->level ? block_store_get_or_compute(task->inputs->store, &request, task, error)
                                  : compute_or_read_checkpoint(&wanted, task, error);
-    bool unwritten = node->checkpoint.kind != VALUE_NIL && !checkpoint_has_part(node, partition);
+    bool unwritten = node->checkpoint.kind != VALUE_NIL && !checkpoint_has_part(node, partition, task);
     return stream && unwritten ? checkpoint_write_part(node, partition, stream, error) : stream;
 }
 

@@ -260,8 +260,9 @@ static bool chain_shuffle(const Shuffle *shuffle, uint64_t *digest, Error *error
     assert(shuffle->complete);
     *digest = digest_chain(*digest, buffer_slice(&shuffle->summary));
     for (uint32_t i = 0; i < shuffle->result_count; i++) {
-        uint64_t output = 0;
-        if (!map_output_digest(shuffle->results[i].map_output, &output, error)) return false;
+        const TaskResult *result = &shuffle->results[i];
+        uint64_t output = result->output_digest;
+        if (result->map_output && !map_output_digest(result->map_output, &output, error)) return false;
         *digest = digest_chain_word(*digest, output);
     }
     return true;

@@ -42,11 +42,11 @@ bool keyed_define(Rdd *rdd, Rdd *const *parents, size_t count, Error *error) {
 bool keyed_open_side(const PlanNode *node, size_t input, uint32_t partition, Task *task, Side *side,
                      Error *error) {
     const PlanNode *parent = node->inputs[input].parent;
-    if (parent)
-        *side = (Side){.stream = plan_open(parent, partition, task, error)};
-    else
-        *side = (Side){.stored = fetch_of_shuffle(plan_shuffle(node, input, task), partition)};
-    return !parent || side->stream;
+    *side = (Side){.stream = parent ? plan_open(parent, partition, task, error) : NULL};
+    if (parent) return side->stream != NULL;
+    const ShuffleInput *shuffle = plan_shuffle(node, input, partition, task, error);
+    if (shuffle) side->stored = fetch_of_shuffle(shuffle, partition);
+    return shuffle != NULL;
 }
 
 Stream *keyed_open_input(const PlanNode *node, uint32_t partition, Task *task, Error *error) {

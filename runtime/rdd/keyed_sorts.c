@@ -51,7 +51,8 @@ static bool run_runs(Value params, Value partitioner, Stream *input, TaskResult 
 }
 
 static Stream *compute_sort(const PlanNode *node, uint32_t partition, Task *task, Error *error) {
-    const ShuffleInput *input = plan_shuffle(node, 0, task);
+    const ShuffleInput *input = plan_shuffle(node, 0, partition, task, error);
+    if (!input) return NULL;
     Value bounds = table_field(input->summary, "bounds");
     if (partition > table_count(bounds)) return stream_of_block((Block){0}, true, task, error);
     KeyRange range = {partition ? table_item(bounds, partition - 1) : value_nil(),
@@ -59,7 +60,7 @@ static Stream *compute_sort(const PlanNode *node, uint32_t partition, Task *task
     return merge_shuffle(input, range, task, error);
 }
 
-const Sink runs_sink = {.name = "runs", .run = run_runs, .summarize = summarize_samples};
+const Sink runs_sink = {.name = "runs", .run = run_runs, .writes_runs = true, .summarize = summarize_samples};
 const RddKind sort_kind = {.name = "sort", .define = define_sort, .compute = compute_sort};
 
 static Stream *compute_sort_within(const PlanNode *node, uint32_t partition, Task *task, Error *error) {

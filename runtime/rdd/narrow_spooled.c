@@ -46,8 +46,9 @@ static bool spool_records(Stream *input, size_t memory, Overflow *overflow, Task
 static bool spool_run(Value params, Value partitioner, Stream *input, TaskResult *result, Error *error) {
     (void)partitioner;
     Overflow overflow = {0};
-    bool succeeded =
-        spool_records(input, (size_t)field_integer(params, "memory", 0), &overflow, result, error);
+    /* The driver cannot read the scratch of a cluster's worker. */
+    size_t memory = input->task->inputs->cached ? SIZE_MAX : (size_t)field_integer(params, "memory", 0);
+    bool succeeded = spool_records(input, memory, &overflow, result, error);
     if (!succeeded && overflow.file.path) folder_remove(overflow.file.path);
     file_close(&overflow.file);
     buffer_destroy(&overflow.path);

@@ -159,7 +159,9 @@ static bool index_lay_out(Rdd *rdd, Error *error) {
 }
 
 static Stream *index_compute(const PlanNode *node, uint32_t partition, Task *task, Error *error) {
-    Value offsets = plan_shuffle(node, COUNTING, task)->summary;
+    const ShuffleInput *counts = plan_shuffle(node, COUNTING, partition, task, error);
+    if (!counts) return NULL;
+    Value offsets = counts->summary;
     assert(offsets.size == node->partition_count * sizeof(uint64_t));
     uint64_t before = load_u64(offsets.bytes + partition * sizeof before);
     return number_records(plan_open_values(node, 0, partition, task, error), (int64_t)before + 1, 1, error);

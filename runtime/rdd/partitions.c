@@ -110,7 +110,7 @@ static bool parent_of(const Rdd *rdd, uint32_t partition, size_t nth, ParentPart
     return false;
 }
 
-static bool append_own_locations(const Rdd *rdd, uint32_t partition, Buffer *list) {
+static bool append_own_locations(const Rdd *rdd, uint32_t partition, void *list) {
     const char *cached_at = rdd->level ? block_store_location(rdd->home->store, rdd->id, partition) : NULL;
     if (cached_at) {
         TABLE_APPEND(list, {value_integer(1), value_text(cached_at)});
@@ -150,20 +150,39 @@ static Visit next_visit(Path *path) {
     return (Visit){0};
 }
 
-bool rdd_preferred_locations(Rdd *rdd, uint32_t partition, Buffer *list, Error *error) {
-    assert(rdd->laid_out && partition < rdd->partition_count);
-    uint64_t walk = ++rdd->home->walk_count;
+/* Asks the partition, and then those that it reads through narrow parents, until one answers. */
+static bool search(ParentPlace *place, bool (*answers)(const Rdd *, uint32_t, void *), void *data,
+                   Error *error) {
+    assert(place->rdd->laid_out && place->partition < place->rdd->partition_count);
+    uint64_t walk = ++place->rdd->home->walk_count;
     Path path = {0};
-    Visit visit = {rdd, partition, 0};
+    Visit visit = {place->rdd, place->partition, 0};
     bool ok = true;
-    for (; visit.rdd && !append_own_locations(visit.rdd, visit.partition, list); visit = next_visit(&path)) {
+    for (; visit.rdd && !answers(visit.rdd, visit.partition, data); visit = next_visit(&path)) {
         visit.rdd->visited = walk;
         visit.rdd->walk_value = visit.partition;
         ok = array_grow(&path.visits, &path.capacity, path.count, sizeof visit, error);
         if (!ok) break;
         path.visits[path.count++] = visit;
     }
-    if (!visit.rdd) table_append(list, NULL, 0);
+    *place = (ParentPlace){visit.rdd, visit.partition};
     free(path.visits);
-    return ok && buffer_check(list, error);
+    return ok;
+}
+
+bool rdd_preferred_locations(Rdd *rdd, uint32_t partition, Buffer *list, Error *error) {
+    ParentPlace place = {rdd, partition};
+    if (!search(&place, append_own_locations, list, error)) return false;
+    if (!place.rdd) table_append(list, NULL, 0);
+    return buffer_check(list, error);
+}
+
+static bool has_level(const Rdd *rdd, uint32_t partition, void *data) {
+    (void)partition, (void)data;
+    return rdd->level != STORAGE_NONE;
+}
+
+bool rdd_nearest_cached(Rdd *rdd, uint32_t partition, ParentPlace *found, Error *error) {
+    *found = (ParentPlace){rdd, partition};
+    return search(found, has_level, NULL, error);
 }

@@ -29,8 +29,9 @@ struct PlanNode {
  * otherwise, or on a miss, from its checkpoint or by computing it. */
 Stream *plan_open(const PlanNode *node, uint32_t partition, Task *task, Error *error);
 
-static inline const ShuffleInput *plan_shuffle(const PlanNode *node, size_t input, const Task *task) {
-    return task->inputs->shuffle(task->inputs, node->inputs[input].shuffle);
+static inline const ShuffleInput *plan_shuffle(const PlanNode *node, size_t input, uint32_t partition,
+                                               Task *task, Error *error) {
+    return task->inputs->shuffle(node->inputs[input].shuffle, partition, task, error);
 }
 
 typedef struct Plan {

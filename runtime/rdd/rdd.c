@@ -33,6 +33,8 @@ Shuffle *rdd_depend_shuffle(Rdd *rdd, DependencyKind kind, Rdd *parent, const Si
                          .parent = parent,
                          .operation = rdd->id,
                          .sink = sink,
+                         .blobs = rdd->blobs,
+                         .blob_count = rdd->blob_count,
                          .partitioner = partitioner};
     rdd_ref(parent);
     if (partitioner) partitioner_ref(partitioner);
@@ -149,6 +151,10 @@ bool rdd_cut_lineage(Rdd *rdd, Rdd *parent, Error *error) {
 }
 
 void rdd_persist(Rdd *rdd, StorageLevel level) {
-    if (rdd->level != level && rdd->level != STORAGE_NONE) block_store_drop_rdd(rdd->home->store, rdd->id);
+    RddHome *home = rdd->home;
+    if (rdd->level != level && rdd->level != STORAGE_NONE) {
+        block_store_drop_rdd(home->store, rdd->id);
+        if (home->forget) home->forget(home->forget_data, FORGOTTEN_CACHE, rdd->id);
+    }
     rdd->level = level;
 }

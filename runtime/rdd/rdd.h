@@ -11,6 +11,8 @@ typedef struct Rdd Rdd;
 typedef struct Shuffle Shuffle;
 typedef struct PlanNode PlanNode;
 
+typedef enum Forgotten { FORGOTTEN_CACHE, FORGOTTEN_SHUFFLE } Forgotten;
+
 /* What the RDDs of one context share. */
 typedef struct RddHome {
     const Settings *settings;
@@ -21,6 +23,9 @@ typedef struct RddHome {
     atomic_bool *cancelled;
     atomic_bool *busy;              /* with a job or a lay-out: something that can be cancelled */
     struct CheckpointPlace *places; /* private folders in the checkpoint directories used so far */
+    /* Optional: tells an executor that keeps blocks itself of those that are no more use. */
+    void (*forget)(void *data, Forgotten what, uint32_t id);
+    void *forget_data;
     uint32_t rdd_count, shuffle_count;
     uint64_t walk_count;
     Rdd *dead; /* waiting to be freed */
@@ -59,6 +64,8 @@ struct Shuffle {
     char *name, *site;  /* that RDD's */
     const Sink *sink;
     Buffer params;
+    Blob *const *blobs; /* those of the RDD that asked for it, which outlives any run of the sink */
+    size_t blob_count;
     Partitioner *partitioner; /* may be NULL */
     TaskResult *results;      /* one for each partition of the parent */
     bool *finished;
@@ -191,6 +198,14 @@ bool rdd_default_partition_count(Rdd *const *parents, size_t count, uint32_t *pa
 /* Appends a list of strings: where the partition is cached, or else what the RDD prefers, or else the first
  * answer through narrow parents. The RDD must be laid out. */
 bool rdd_preferred_locations(Rdd *rdd, uint32_t partition, Buffer *list, Error *error);
+
+typedef struct ParentPlace {
+    Rdd *rdd; /* NULL for none */
+    uint32_t partition;
+} ParentPlace;
+
+/* The first partition with a storage level that this one is, or reads through narrow parents. */
+bool rdd_nearest_cached(Rdd *rdd, uint32_t partition, ParentPlace *found, Error *error);
 
 /* A change of level drops what is cached. */
 void rdd_persist(Rdd *rdd, StorageLevel level);

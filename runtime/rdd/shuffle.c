@@ -76,6 +76,8 @@ bool partitioner_equal(Partitioner *a, Partitioner *b) {
 
 void shuffle_unref(Shuffle *shuffle) {
     if (!shuffle || --shuffle->references > 0) return;
+    const RddHome *home = shuffle->parent->home;
+    if (home->forget) home->forget(home->forget_data, FORGOTTEN_SHUFFLE, shuffle->id);
     for (uint32_t i = 0; i < shuffle->result_count; i++) {
         buffer_destroy(&shuffle->results[i].bytes);
         map_output_delete(shuffle->results[i].map_output);

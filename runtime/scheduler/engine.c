@@ -40,8 +40,8 @@ static bool open_parts(Engine *engine, Error *error) {
     engine->home.busy = &engine->running;
     engine->home.cancelled = &engine->cancelled;
     if (!engine->home.scratch || !engine->home.store || !engine->home.input_cache) return false;
-    TaskWorld world = {&engine->settings, &engine->host, engine->home.scratch, &engine->storage,
-                       &engine->cancelled};
+    TaskWorld world = {&engine->settings, &engine->host,      engine->home.scratch,
+                       &engine->storage,  &engine->cancelled, NULL};
     engine->executor = local_executor_new(world, error);
     return engine->executor != NULL;
 }
@@ -67,6 +67,11 @@ void engine_delete(Engine *engine) {
     free((char *)engine->settings.checkpoint_dir);
     free(engine->listeners);
     free(engine);
+}
+
+void engine_use_executor(Engine *engine, Executor *executor) {
+    engine->executor->ops->close(engine->executor);
+    engine->executor = executor;
 }
 
 const Settings *engine_settings(const Engine *engine) {

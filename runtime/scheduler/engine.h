@@ -7,6 +7,7 @@
 #include "scheduler/report.h"
 
 typedef struct Engine Engine;
+struct Executor;
 
 /* Callbacks, all optional and all on the driver's thread. None may start a job or jump out. */
 typedef struct EngineListener {
@@ -23,6 +24,8 @@ typedef struct EngineListener {
 /* Starts no thread and touches no file until a job needs it. */
 Engine *engine_new(const Settings *settings, OperatorHost host, Error *error);
 void engine_delete(Engine *engine);
+/* Before the first job: takes an executor (executor.h) in place of local threads. */
+void engine_use_executor(Engine *engine, struct Executor *executor);
 const Settings *engine_settings(const Engine *engine);
 RddHome *engine_home(Engine *engine);
 /* Adds a listener. */

@@ -55,12 +55,19 @@ void task_result_destroy(TaskResult *result) {
     *result = (TaskResult){0};
 }
 
+void task_outcome_destroy(TaskOutcome *outcome) {
+    task_result_destroy(&outcome->result);
+    buffer_destroy(&outcome->notes);
+    buffer_destroy(&outcome->checkpoint_notes);
+}
+
 static Task task_for(Worker *worker, const StageRun *run, size_t index) {
     const TaskWorld *world = &worker->executor->world;
     return (Task){.stage = run->stage,
                   .partition = run->tasks[index].partition,
                   .stage_tasks = (uint32_t)run->task_count,
                   .location = worker->name,
+                  .is_rerun = run->tasks[index].is_rerun,
                   .settings = world->settings,
                   .cancelled = world->cancelled,
                   .inputs = run->inputs,
@@ -143,6 +150,7 @@ static void *worker_main(void *data) {
     Worker *worker = data;
     LocalExecutor *self = worker->executor;
     uselocale(self->locale);
+    vfs_use(self->world.files);
     const Settings *settings = self->world.settings;
     BulkCache cache;
     bulk_cache_begin(&cache, size_min(WORKER_CACHE_LIMIT, settings->memory / 8 / settings->workers));
@@ -212,9 +220,7 @@ static void report_to_scheduler(LocalExecutor *self, StageRun *run) {
         size_t index = round->ended[round->reported_count];
         TaskOutcome *outcome = &round->outcomes[index];
         ok = run->ended(run, index, outcome, ok ? &error : &later) && ok;
-        task_result_destroy(&outcome->result);
-        buffer_destroy(&outcome->notes);
-        buffer_destroy(&outcome->checkpoint_notes);
+        task_outcome_destroy(outcome);
     }
     run->waiting(run, running_progress(self));
     pthread_mutex_lock(&self->mutex);
@@ -276,7 +282,7 @@ static void local_close(Executor *executor) {
 }
 
 Executor *local_executor_new(TaskWorld world, Error *error) {
-    static const ExecutorOps ops = {local_run, local_close};
+    static const ExecutorOps ops = {.run = local_run, .close = local_close};
     LocalExecutor *self = memory_new(1, sizeof *self + world.settings->workers * sizeof(Worker), error);
     if (!self) return NULL;
     self->executor.ops = &ops;

@@ -1,6 +1,7 @@
 /* Running one stage: tasks for its missing partitions, their results in order, and then its checkpoints. */
 #include <assert.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -35,6 +36,7 @@ typedef struct Running {
     ShuffleList parents;
     StageReport *report;
     StageInputs inputs;
+    char title[200];
     Buffer plan;
     TaskOrder *orders;
     Arena locations;
@@ -80,7 +82,7 @@ static bool order_tasks(Running *self, Error *error) {
     self->orders = memory_new(count, sizeof(TaskOrder), error);
     if (!self->orders) return false;
     for (size_t i = 0; i < count; i++)
-        if (job || !self->stage.shuffle->finished[i])
+        if (job || self->engine->executor->ops->reruns_whole_stages || !self->stage.shuffle->finished[i])
             self->orders[self->run.task_count++].partition = some ? job->partitions[i] : (uint32_t)i;
     self->run.tasks = self->orders;
     self->run.allowed = job && job->window ? job->window : self->run.task_count;
@@ -112,8 +114,9 @@ static bool locate_tasks(Running *self, Error *error) {
     return ok;
 }
 
-static const ShuffleInput *find_shuffle(const TaskInputs *inputs, uint32_t id) {
-    const ShuffleInput *found = id_map_get(&((const StageInputs *)inputs)->by_id, id);
+static const ShuffleInput *find_shuffle(uint32_t id, uint32_t partition, Task *task, Error *error) {
+    (void)partition, (void)error;
+    const ShuffleInput *found = id_map_get(&((const StageInputs *)task->inputs)->by_id, id);
     assert(found);
     return found;
 }
@@ -158,6 +161,12 @@ static bool write_plan(Running *self, Error *error) {
     Value partitioner = partitioner_description(job ? self->last->partitioner : shuffle->partitioner);
     if (!sink || !plan_write(&self->rdds, sink, params, partitioner, &self->plan, error)) return false;
     self->run.plan = buffer_slice(&self->plan);
+    snprintf(self->title, sizeof self->title, "%s at %s", self->report->name, self->report->site);
+    self->run.title = self->title;
+    self->run.rdds = &self->rdds;
+    self->run.reads = self->parents.items;
+    self->run.read_count = self->parents.count;
+    self->run.writes = shuffle;
     return true;
 }
 
@@ -191,7 +200,9 @@ static bool task_ended(StageRun *run, size_t index, TaskOutcome *outcome, Error 
         !report_add_task(self->report, &outcome->report, error))
         return false;
     if (outcome->report.failed) return true;
-    *(shuffle ? &shuffle->results[outcome->report.partition] : &held->result) = outcome->result;
+    TaskResult *kept = shuffle ? &shuffle->results[outcome->report.partition] : &held->result;
+    task_result_destroy(kept);
+    *kept = outcome->result;
     outcome->result = (TaskResult){0};
     held->ready = true;
     if (shuffle) shuffle->finished[outcome->report.partition] = true;

@@ -152,7 +152,9 @@ static bool create_file(MapOutput *output, Task *task, Error *error) {
 }
 
 static bool spill(MapOutput *output, Task *task, Error *error) {
-    bool ok = output->file.path || create_file(output, task, error);
+    bool ok = output->file.path ||
+              (output->path.size ? file_open_to_append(&output->file, output->path.bytes, error)
+                                 : create_file(output, task, error));
     Buffer frames = {0};
     for (size_t i = output->sealed; ok && i < output->piece_count; i++) {
         Piece *piece = &output->pieces[i];

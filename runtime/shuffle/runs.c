@@ -19,14 +19,16 @@ typedef struct RunWriter {
     Claim claim;
 } RunWriter;
 
+bool runs_add_first_key(MapOutput *output, Value key, Error *error) {
+    key = key_shortened(key, BOUND_STRING_LIMIT + 1);
+    if (!value_keep(&key, &output->key_bytes)) return error_no_memory(error);
+    buffer_append(&output->first_keys, &key, sizeof key);
+    return buffer_check(&output->first_keys, error);
+}
+
 static Piece *add_piece(RunWriter *writer, Value first_key, size_t size, size_t count, Error *error) {
     MapOutput *output = writer->output;
-    first_key = key_shortened(first_key, BOUND_STRING_LIMIT + 1);
-    if (value_keep(&first_key, &output->key_bytes))
-        buffer_append(&output->first_keys, &first_key, sizeof first_key);
-    else
-        output->first_keys.failed = true;
-    if (!buffer_check(&output->first_keys, error)) return NULL;
+    if (!runs_add_first_key(output, first_key, error)) return NULL;
     Piece *piece = map_output_add_piece(output, writer->run, size, error);
     if (!piece) return NULL;
     piece->size = (uint32_t)size;

@@ -17,6 +17,9 @@ MapOutput *runs_write(Stream *input, RunOptions options, Error *error);
 /* The same for input that is in order: it makes one run, however long. */
 MapOutput *runs_write_sorted(Stream *input, Error *error);
 
+/* Call it before adding each piece. */
+bool runs_add_first_key(MapOutput *output, Value key, Error *error);
+
 /* Only for comparing with a bound: it may be cut short. */
 static inline Value runs_first_key(const MapOutput *output, size_t piece) {
     return ((const Value *)output->first_keys.bytes)[piece];

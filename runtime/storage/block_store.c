@@ -157,8 +157,11 @@ static bool get_or_claim(Filling *filling, const CacheRequest *request, Spool **
 
 /* A MEMORY_ONLY partition that does not fit is spilled for this one read, and not kept. */
 static Spool *compute(Filling *filling, const CacheRequest *request, Error *error) {
+    Task *task = filling->task;
     Budget *budget = request->level == STORAGE_DISK_ONLY ? NULL : filling->store->budget;
-    Spool *spool = spool_from(request->compute(request->data, filling->task, error), budget, filling, error);
+    Stream *records = task->inputs->cached ? task->inputs->cached(request, task, error)
+                                           : request->compute(request->data, task, error);
+    Spool *spool = spool_from(records, budget, filling, error);
     bool kept = spool && (request->level != STORAGE_MEMORY_ONLY || spool_size(spool).disk_bytes == 0);
     if (kept) spool_ref(spool);
     CacheEntry *entry = &filling->rdd->entries[request->partition];
@@ -206,12 +209,16 @@ void block_store_drop_rdd(BlockStore *store, uint32_t rdd) {
 }
 
 Blob *blob_new(BlockStore *store, Buffer *bytes, Error *error) {
+    return blob_copy_of(store, ++store->blob_count, bytes, error);
+}
+
+Blob *blob_copy_of(BlockStore *store, uint64_t id, Buffer *bytes, Error *error) {
     Blob *blob = buffer_check(bytes, error) ? memory_new(1, sizeof *blob, error) : NULL;
     if (!blob) {
         buffer_destroy(bytes);
         return NULL;
     }
-    *blob = (Blob){.id = ++store->blob_count, .bytes = buffer_take(bytes), .references = 1, .store = store};
+    *blob = (Blob){.id = id, .bytes = buffer_take(bytes), .references = 1, .store = store};
     budget_take(store->budget, blob->bytes.size);
     pthread_mutex_lock(&store->mutex);
     bool ok = id_map_put(&store->blobs, blob->id, blob, error);

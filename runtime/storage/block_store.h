@@ -19,6 +19,7 @@ void block_store_delete(BlockStore *store);
 typedef struct CacheRequest {
     uint32_t rdd, partition, partition_count;
     StorageLevel level;
+    bool pairs;
     Stream *(*compute)(void *data, Task *task, Error *error);
     void *data;
 } CacheRequest;
@@ -39,6 +40,8 @@ typedef struct Blob {
 
 /* Takes the buffer's memory, also on failure. */
 Blob *blob_new(BlockStore *store, Buffer *bytes, Error *error);
+/* The same for a copy of a blob of the driver's store, under its id there. */
+Blob *blob_copy_of(BlockStore *store, uint64_t id, Buffer *bytes, Error *error);
 void blob_ref(Blob *blob);
 void blob_unref(Blob *blob);
 const Blob *blob_find(BlockStore *store, uint64_t id, Error *error);

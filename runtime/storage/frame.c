@@ -127,3 +127,19 @@ void frame_reader_destroy(FrameReader *reader) {
     buffer_destroy(&reader->window);
     buffer_destroy(&reader->block);
 }
+
+size_t frame_block_size(Slice frame) {
+    return frame.size < HEADER_SIZE ? 0 : load_u32(frame.bytes + BLOCK_SIZE_AT);
+}
+
+bool frame_open(Slice frame, Buffer *spare, Block *block, Error *error) {
+    char name[] = "a block from another process";
+    FrameReader reader = {.file = &(File){-1, name},
+                          .offset = frame.size,
+                          .end = frame.size,
+                          .window = {.bytes = (char *)frame.bytes, .size = frame.size},
+                          .block = *spare};
+    bool ok = frame_reader_next(&reader, 0, block, error);
+    *spare = reader.block;
+    return ok;
+}

@@ -9,6 +9,10 @@
  * checkpoints pass its place in the file, and private files 0. */
 void frame_append(Buffer *frames, Block block, uint64_t seed);
 
+/* For one frame with the seed 0 that is in memory: the size of its block, and the block, kept in `spare`. */
+size_t frame_block_size(Slice frame);
+bool frame_open(Slice frame, Buffer *spare, Block *block, Error *error);
+
 /* Reads the frames in a range of a file, through a buffer. Many readers may share the file. */
 typedef struct FrameReader {
     const File *file;

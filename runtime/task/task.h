@@ -22,6 +22,7 @@ typedef struct TaskResult {
     Buffer bytes;
     uint64_t count;
     struct MapOutput *map_output; /* of a shuffle-map task */
+    uint64_t output_digest;       /* stands for the map output, if an executor keeps that elsewhere */
 } TaskResult;
 
 /* What a finished shuffle-map stage left, in partition order. */
@@ -35,9 +36,15 @@ typedef enum TaskEnd { TASK_SUCCEEDED, TASK_FAILED } TaskEnd;
 /* Returning false fails a task that had succeeded. */
 typedef bool (*TaskListener)(void *data, TaskEnd end, Error *error);
 
+struct CacheRequest;
+
 /* Where a task's input blocks come from. */
 typedef struct TaskInputs {
-    const ShuffleInput *(*shuffle)(const struct TaskInputs *inputs, uint32_t id);
+    /* At least what one reduce partition needs. It lasts until the task ends. */
+    const ShuffleInput *(*shuffle)(uint32_t id, uint32_t partition, Task *task, Error *error);
+    /* Optional: the cache proper, of which `store` then keeps only copies. It gets or computes a partition.
+     */
+    Stream *(*cached)(const struct CacheRequest *request, Task *task, Error *error);
     struct BlockStore *store;
     struct InputCache *input_cache;
 } TaskInputs;
@@ -47,6 +54,7 @@ struct Task {
     uint32_t stage_tasks;               /* how many tasks the stage runs */
     const char *location;               /* the worker's name */
     bool restarted;                     /* after ERROR_RESTART */
+    bool is_rerun;                      /* its stage has finished before, and with it its checkpoints */
     const Settings *settings;
     const atomic_bool *cancelled;
     const TaskInputs *inputs;
@@ -92,4 +100,5 @@ typedef struct Sink {
     bool (*run)(Value params, Value partitioner, Stream *input, TaskResult *result, Error *error);
     /* Optional, for a shuffle. Runs on the driver once all map tasks are done, and appends one value. */
     bool (*summarize)(Value params, const ShuffleInput *input, Buffer *summary, Error *error);
+    bool writes_runs; /* its map output is sorted runs, which the summary cuts into partitions */
 } Sink;
