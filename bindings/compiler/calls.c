@@ -7,6 +7,7 @@
 #define INSTRUCTION_LIMIT 40000
 #define INLINE_DEPTH_LIMIT 40
 #define CALL_DEPTH_LIMIT 1000
+#define RESULT_LIMIT 100000 /* well within Lua's stack */
 
 /* An IR function for some calls, with the types that pass through it. */
 typedef struct Outline {
@@ -33,7 +34,7 @@ const Flow *flow_of(Translator *t, const Prototype *prototype) {
 static const Intrinsic *intrinsic_named(const char *name) {
     const Intrinsic *const groups[] = {base_intrinsics,   math_intrinsics, table_intrinsics,
                                        string_intrinsics, utf8_intrinsics, helper_intrinsics,
-                                       json_intrinsics};
+                                       json_intrinsics,   os_intrinsics};
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         for (const Intrinsic *intrinsic = groups[i]; intrinsic->name; intrinsic++)
             if (strcmp(intrinsic->name, name) == 0) return intrinsic;
@@ -132,6 +133,29 @@ static Callee *only_callee(const Translator *t, Operand function) {
 const Intrinsic *intrinsic_of(Translator *t, Operand function) {
     const Callee *callee = only_callee(t, function);
     return callee ? callee->intrinsic : NULL;
+}
+
+bool results_go_to_list(Translator *t, Operands (*function)(Translator *, Operands), Operand *list) {
+    if (!t->wanted.of || t->wanted.of->lower != function || !t->wanted.list) return false;
+    *list = *t->wanted.list;
+    return true;
+}
+
+Operands list_results(Translator *t, Operand list, Operand source, Ref first, Ref count,
+                      Operand (*item)(Translator *, Operand, Operand)) {
+    Ir *ir = t->ir;
+    guard(t, ir_with(ir, IR_LE, count, RESULT_LIMIT));
+    Operand done = operand_literal(t, value_integer(0));
+    Loop loop;
+    loop_begin(t, &loop, 0, &done, 1);
+    Label finished = ir_if(ir, ir_binary(ir, IR_LT, done.bits, count), HINT_NONE);
+    Operand value = item(t, source, operand_integer(t, ir_binary(ir, IR_ADD, first, done.bits)));
+    done.bits = ir_with(ir, IR_ADD, done.bits, 1);
+    raw_set(t, list, done, value);
+    loop_repeat(t, &loop, &done, true);
+    loop_end(t, &loop);
+    ir_resume(ir, finished);
+    return (Operands){0};
 }
 
 static Operands intrinsic_arguments(Translator *t, const Callee *callee, Operand function,

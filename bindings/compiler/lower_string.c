@@ -180,12 +180,19 @@ static int byte_result_limit(const Ir *ir, Ref first, Ref last) {
     return to < from ? 0 : (int)size_min((size_t)(to - from), READ_AHEAD - 1) + 1;
 }
 
+static Operand byte_at(Translator *t, Operand text, Operand offset) {
+    return operand_integer(t,
+                           ir_load_as(t->ir, IR_INT, ACCESS_U8, ir_offset(t->ir, text.bits, offset.bits), 0));
+}
+
 static Operands lower_byte(Translator *t, Operands arguments) {
     Ir *ir = translator_ir(t);
     Operand text = text_argument(t, arguments, 0);
     Ref first = optional_integer_argument(t, arguments, 1, 1);
     Ref last = to_optional_integer(t, operands_at(t, arguments, 2), first);
-    Operand range = substring(t, text, first, last);
+    Operand range = substring(t, text, first, last), list;
+    if (results_go_to_list(t, lower_byte, &list))
+        return list_results(t, list, range, ir_int(ir, 0), range.size, byte_at);
     Operands codes = operands_new(t, byte_result_limit(ir, first, last));
     if (first != last) guard(t, ir_with(ir, IR_LE, range.size, codes.count));
     codes.actual = range.size;
@@ -202,9 +209,9 @@ Operands text_of_integers(Translator *t, Operands arguments,
                           Slice (*function)(Arena *, const int64_t *, size_t)) {
     Ir *ir = translator_ir(t);
     Ref codes = ir_slot(ir, ((size_t)arguments.count + 1) * sizeof(int64_t));
-    for (int i = 0; i < arguments.count; i++)
-        ir_store(ir, codes, (size_t)i * sizeof(int64_t), integer_argument(t, arguments, i));
-    return OPERANDS(t, NEW_TEXT(t, function, codes, ir_int(ir, arguments.count)));
+    for (int i = 0; i < arguments.count; i++) /* every function declines -1, unless it is past the count */
+        ir_store(ir, codes, (size_t)i * sizeof(int64_t), optional_integer_argument(t, arguments, i, -1));
+    return OPERANDS(t, NEW_TEXT(t, function, codes, count_of(t, arguments)));
 }
 
 static Operands lower_char(Translator *t, Operands arguments) {
@@ -258,7 +265,7 @@ const Intrinsic string_intrinsics[] = {
     {"tostring", lower_tostring, .takes_any_count = true},
     {"tonumber", lower_tonumber, .takes_any_count = true},
     {"string.byte", lower_byte, .takes_any_count = true},
-    {"string.char", lower_char, .takes_any_count = false},
+    {"string.char", lower_char, .takes_any_count = true},
     {"string.find", lower_find, .takes_any_count = true},
     {"string.format", lower_format, .takes_any_count = true},
     {"string.gmatch", lower_gmatch, .takes_any_count = true},

@@ -109,6 +109,8 @@ static Operands lower_unpack(Translator *t, Operands arguments) {
     const int stack_room = 10000; /* for results that are not wanted */
     Ir *ir = t->ir;
     int wanted = t->wanted.of && t->wanted.of->lower == lower_unpack ? t->wanted.count : -1;
+    Operand copy;
+    bool is_copied = results_go_to_list(t, lower_unpack, &copy);
     t->wanted.of = NULL;
     Operand list = list_at(t, arguments, 0), end = operands_at(t, arguments, 2);
     Ref first = expect_modest(t, to_optional_integer(t, operands_at(t, arguments, 1), ir_int(ir, 1)));
@@ -121,6 +123,7 @@ static Operands lower_unpack(Translator *t, Operands arguments) {
     int64_t known;
     if (ir_is_constant(ir, count, &known) && known <= 4 * UNPACK_LIMIT)
         return unpack_some(t, list, first, count, (int)known);
+    if (is_copied) return list_results(t, copy, list, first, count, index_get);
     guard(t, ir_with(ir, IR_LE, count, wanted < 0 ? UNPACK_LIMIT : stack_room));
     Operands items = unpack_some(t, list, first, count, wanted < 0 ? UNPACK_LIMIT : wanted);
     if (wanted < 0) items.actual = count;

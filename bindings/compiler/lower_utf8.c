@@ -82,7 +82,7 @@ static Operands lower_codes(Translator *t, Operands arguments) {
 }
 
 const Intrinsic utf8_intrinsics[] = {
-    {"utf8.char", lower_char, .takes_any_count = false},
+    {"utf8.char", lower_char, .takes_any_count = true},
     {"utf8.codepoint", lower_codepoint, .takes_any_count = true},
     {"utf8.codes", lower_codes, .takes_any_count = true},
     {"utf8.len", lower_len, .takes_any_count = true},

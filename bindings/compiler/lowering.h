@@ -41,6 +41,12 @@ Ref list_items(Translator *t, Operand list, Ref *count);
 bool metamethod(Translator *t, Operand table, const char *event, Operand *function);
 Operands call(Translator *t, Operand function, Operands arguments);
 
+/* Whether this call of the library function is all that is in a constructor, `{f(...)}`. If so, list_results
+ * can put any number of results in the table: item(source, i) for `count` integers from `first`. */
+bool results_go_to_list(Translator *t, Operands (*function)(Translator *, Operands), Operand *list);
+Operands list_results(Translator *t, Operand list, Operand source, Ref first, Ref count,
+                      Operand (*item)(Translator *, Operand, Operand));
+
 /* A library function has one of `lower` and `iterate`. The second is for an iterator: it goes on with the
  * results, of which the first is not nil, and gives the open block in which there are no more. */
 typedef struct Intrinsic {
@@ -53,7 +59,7 @@ typedef struct Intrinsic {
 
 /* Each ends with a NULL name. */
 extern const Intrinsic base_intrinsics[], math_intrinsics[], table_intrinsics[], string_intrinsics[],
-    utf8_intrinsics[], helper_intrinsics[], json_intrinsics[];
+    utf8_intrinsics[], helper_intrinsics[], json_intrinsics[], os_intrinsics[];
 
 Operand intrinsic_value(Translator *t, const Intrinsic *intrinsic);
 /* A closure. Before its arguments, the intrinsic is given a list of `captures`, which it may read and write

@@ -442,6 +442,9 @@ static void translate_call(Activation *a, Instruction i) {
     int count = i.op == OP_TAILCALL ? -1 : i.c - 1;
     t->wanted.of = intrinsic_of(t, function);
     t->wanted.count = count;
+    Instruction next = prototype_instruction(a->prototype, a->pc + 1);
+    bool is_listed = count < 0 && next.op == OP_SETLIST && next.a == i.a - 1 && next.c == 0 && !next.k;
+    t->wanted.list = is_listed ? &a->registers[next.a] : NULL;
     Operands arguments = get_many(a, i.a + 1, i.b - 1);
     Saving saving = save_below(a, i.a);
     Operands results = call(t, function, arguments);

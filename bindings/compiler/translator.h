@@ -79,8 +79,9 @@ struct Translator {
     Ref looked_up; /* the payload of the latest key that was read from a hash */
     struct {
         const Intrinsic *of;
-        int count; /* -1 for all */
-    } wanted;      /* the results that Lua code takes from its call of an intrinsic */
+        int count;           /* -1 for all */
+        const Operand *list; /* that they all go to, or NULL */
+    } wanted;                /* the results that Lua code takes from its call of an intrinsic */
 };
 
 /* translator.c */

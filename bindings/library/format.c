@@ -157,7 +157,9 @@ static char *write_quoted_byte(char *to, unsigned char byte, bool is_before_digi
 }
 
 static bool add_quoted(Formatter *formatter, const Conversion *conversion, Value argument) {
-    if (conversion->options.size || value_is_number(argument)) return false;
+    bool is_hexadecimal =
+        argument.kind == VALUE_FLOAT || (argument.kind == VALUE_INTEGER && argument.integer == INT64_MIN);
+    if (conversion->options.size || is_hexadecimal) return false;
     if (argument.kind != VALUE_STRING) return add_string(formatter, conversion, argument);
     char *to = text_builder_reserve(&formatter->text, formatter->arena, 4 * (size_t)argument.size + 2);
     if (!to) return false;

@@ -36,7 +36,7 @@ Slice text_repeat(Arena *arena, Slice text, int64_t times, Slice separator);
 /* string.char */
 Slice text_of_bytes(Arena *arena, const int64_t *codes, size_t count);
 
-/* string.format. Declines a table, %p, and %q of a number. */
+/* string.format. Declines a table, %p, and %q of a float. */
 Slice text_format(Arena *arena, Slice format, const Value *arguments, size_t count);
 
 /* A string written piece by piece at the end of an arena. A zeroed one is empty. Other allocations may come

@@ -110,6 +110,10 @@ void watch_unknowable(lua_State *L, const char *what) {
     sight(L, SIGHT_UNKNOWABLE, what);
 }
 
+void watch_variable(lua_State *L, const char *name) {
+    sight(L, SIGHT_VARIABLE, name);
+}
+
 void watch_use_module(lua_State *L, int name) {
     tell(L, watch_of(L), SIGHT_MODULE, lua_tostring(L, name));
 }

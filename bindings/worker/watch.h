@@ -17,6 +17,7 @@ typedef struct Watch {
 Watch *watch_open(lua_State *L);
 /* `what` completes "it depends on". */
 void watch_unknowable(lua_State *L, const char *what);
+void watch_variable(lua_State *L, const char *name);
 /* A step uses the module at `name`, and so depends on all that the module has read in this state: it may have
  * kept that since an earlier task. */
 void watch_use_module(lua_State *L, int name);

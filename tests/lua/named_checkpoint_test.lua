@@ -91,6 +91,14 @@ t.test("broadcast values, parallelized lists and modules count", function()
   computes(folder, "62\n", "")
 end)
 
+t.test("the time zone counts when compiled code uses it", function()
+  local folder = scripts.folder({ ["job.lua"] = [[
+    print(sc:range(0, 0):map(function(time) return os.date("*t", time).hour end):checkpoint("hours"):sum())
+  ]] })
+  t.equal(folder:run("--jit always", "TZ=EAST-2"), "2\n")
+  computes(folder, "3\n", "variable TZ has changed", "--jit always", "TZ=EAST-3")
+end)
+
 t.test("what tasks read as they ran counts, also behind a shuffle, a cache and an unnamed checkpoint", function()
   local folder = afterFirstRun([[
     local read = sc:range(1, 1):map(function()

@@ -17,6 +17,8 @@ grammar.expressions = {
     "$bool and $int or $int", "$dict[$key] or $int", "utf8.len($str) or -1", "tonumber($word, 16) or $int",
     "utf8.offset($word, $small) or 0", "math.random(10)", "math.random(-3, 3)", "rawlen($nums)", "factorial($small)",
     "?thunk()", "depth($tree, 3)", "size($tree)", "size($rec)", "#(bag($any, $any, $any))", "table.pack($results).n",
+    "os.time({year = 2000 + $small, month = $int % 14, day = $int % 40, min = $small, isdst = $any})",
+    "os.date('*t', $int % 4000000000).yday", "#{$str:byte($small, -1)}", "#{table.unpack($strs, $index)}",
   },
   float = {
     "$float + $num", "$num - $float", "$float * $num", "$num / $num", "$num / 4", "$num ^ $small", "$num ^ $num",
@@ -53,6 +55,8 @@ grammar.expressions = {
     "$str:gsub('%w', ?unary)", "?unary($str)", "table.concat($strs, $word)", "table.concat($nums, ' ', 1, $index)",
     "sparkl.trim($str)", "sparkl.formatTime($int % 4000000000)", "type($any)", "$rec.s", "$bool and $str or $str",
     "tostring($point)", "string.upper($num)", "$str:match($pattern) or $str",
+    "os.date('!%F %T %a %j', $int % 4000000000)", "os.date($word, $small)", "string.char($str:byte(1, $small))",
+    "('%q'):format($any)", "table.concat({$word:byte(1, -1)}, ' ')",
   },
   pattern = { "'[^' .. $separator .. ']+'", "$bool and $pattern or $pattern", "('(%%w+)%s'):format($separator)" },
   separator = { "','", "' '", "'='", "$bool and ',' or 'a'" },
@@ -68,6 +72,7 @@ grammar.expressions = {
     "{$num, $num, $num}", "{$int, $int, $int, $int}", "{$float, $float, $float}", "$rec.list",
     "{0, 0, 0, table.unpack($nums, 1, 3)}", "$bool and $nums or $nums", "{1, 2, 3, $str:byte(1, $small)}",
     "mapped($nums, function(v) return v * $small end)", "sparkl.sort({$num, $num, $num})",
+    "{table.unpack($nums)}",
   },
   strs = { "{$word, $word, $str}", "sparkl.split($str .. ',,', ',')", "sparkl.split('a' .. $str .. 'aa', 'a')" },
   dict = { "{}", "{a = $int, b = $int}", "{[$key] = $int, $int, n = $int}" },
@@ -79,6 +84,7 @@ grammar.expressions = {
   tree = {
     "{}", "{$any, $tree}", "{a = $tree, b = $any}", "{a = $any, n = $int, $tree}", "branch($tree[$key])",
     "branch($tree.a)", "branch($tree[2])", "$bool and $tree or $tree", "{[$key] = $tree}", "pass($tree)",
+    "os.date('!*t', $int % 4000000000)",
   },
   recs = { "{$rec, $rec, $rec}" },
   point = { "Point.new($num, $num)", "$point + $point", "-$point" },
