@@ -94,9 +94,10 @@ static bool optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, const I
 
 static bool generate(Backend *backend, LLVMModuleRef module, const Ir *ir, const char *name,
                      LLVMMemoryBufferRef *object, Error *error) {
+    /* Code and constants are mapped separately, and may land further apart than 32-bit offsets reach. */
     LLVMTargetMachineRef machine =
         LLVMCreateTargetMachine(backend->target, backend->triple, backend->processor, backend->features,
-                                LLVMCodeGenLevelLess, LLVMRelocPIC, LLVMCodeModelSmall);
+                                LLVMCodeGenLevelLess, LLVMRelocStatic, LLVMCodeModelLarge);
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
     LLVMSetTarget(module, backend->triple);
     LLVMSetModuleDataLayout(module, layout);
