@@ -19,6 +19,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
 # Without fused multiply-adds, C and compiled Lua round as the interpreter does.
 add_compile_options(-Wall -Wextra -Wshadow -UNDEBUG -ffp-contract=off -ffunction-sections -fdata-sections)
+# objcopy cannot make GCC's "unique" symbols local, so the static library would export them.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 
 if(SPARKL_WERROR)

@@ -96,7 +96,8 @@ static int search_text_module(lua_State *L) {
     lua_call(L, 2, 2);
     if (lua_isnil(L, 2)) return 1;
     const char *path = lua_tostring(L, 2);
-    if (starts_with(path, LIBRARY_CHUNK_PREFIX + 1)) path = lua_pushfstring(L, "./%s", path);
+    if (starts_with(lua_pushfstring(L, "@%s", path), LIBRARY_CHUNK_PREFIX))
+        path = lua_pushfstring(L, "./%s", path);
     if (luaL_loadfilex(L, path, "t") != LUA_OK) return lua_error(L);
     lua_pushvalue(L, 2);
     return 2;
