@@ -202,7 +202,7 @@ return function(sc, name, rounds, state, step, version)
   })
   local resumed, why = loop:resume(rounds)
   core.tell(sc, why and ("loop '%s': starting at round 1, because %s"):format(name, why)
-    or ("loop '%s': reusing its first %d rounds"):format(name, loop.record.round))
+    or ("loop '%s': reusing its first %s"):format(name, loop.record.round == 1 and "round" or loop.record.round .. " rounds"))
   if not why then state = resumed end
   resumed = nil -- luacheck: ignore 311 (it would keep its files for the whole loop)
   core.lastId(sc, loop.record.lastId)

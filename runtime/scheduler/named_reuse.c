@@ -123,8 +123,9 @@ static bool reuse(Engine *engine, Rdd *rdd, Stored *stored, Error *error) {
     stored->manifest = (Manifest){0};
     record_reads(engine, value_set_values(&checkpoint->history.reads));
     engine_replay_notes(engine, value_set_values(&checkpoint->history.tallies));
-    engine_tell(engine, "checkpoint '%s': reusing its %" PRIu64 " records", checkpoint->name,
-                manifest_records(&checkpoint->manifest));
+    uint64_t records = manifest_records(&checkpoint->manifest);
+    engine_tell(engine, "checkpoint '%s': reusing its %" PRIu64 " record%s", checkpoint->name, records,
+                records == 1 ? "" : "s");
     return true;
 }
 

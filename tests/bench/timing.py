@@ -17,6 +17,7 @@ from typing import NamedTuple
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build"
 HOME = Path(os.environ.get("RACE_HOME", Path.home() / ".cache/sparkl-race"))
+JOBS = "startup wordcount logs stations sort join pagerank kmeans pi checkpoint".split()
 PYTHON = HOME / "env/bin/python"
 
 Command = Sequence[str | Path]
@@ -51,6 +52,15 @@ def install_peers() -> None:
         HOME.mkdir(parents=True, exist_ok=True)
         subprocess.run(["micromamba", "create", "-y", "-q", "-p", HOME / "env", "-c", "conda-forge",
                         "python=3.12", "pyspark=4.1", "python-duckdb", "numpy"], check=True, stdout=sys.stderr)
+
+
+def build_spark_peer() -> Path:
+    source, jar = HERE / "peers/Race.java", HOME / "peer.jar"
+    if not jar.exists() or jar.stat().st_mtime < source.stat().st_mtime:
+        subprocess.run(["javac", "-nowarn", "-cp", f"{os.environ['SPARK_HOME']}/jars/*", "-d", HOME / "peer", source],
+                       check=True)
+        subprocess.run(["jar", "cf", jar, "-C", HOME / "peer", "."], check=True)
+    return jar
 
 
 def input_folder(scale: float, seed: int) -> Path:

@@ -13,6 +13,7 @@ Scripts are Lua 5.4, with the globals sc, sparkl and arg:
 
 Options:
   --master local[N]     use N workers (default: the cores this process may use)
+  --master URL          run on a Spark cluster: spark://host:port, yarn or k8s://host:port
   --memory SIZE         spill to disk beyond this, such as 512m (default: 60% of memory)
   --scratch DIR         where to spill (default: $TMPDIR or /tmp)
   --checkpoint-dir DIR  where named checkpoints are kept (default: .sparkl/checkpoints)

@@ -14,8 +14,8 @@ import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.util.SerializableConfiguration;
 
 /**
- * The Spark application of a sparkl driver, which holds its standard input and output. Its arguments are the folder
- * of sparkl's worker and compiler, and the path of an installed worker or else "".
+ * The Spark application of a sparkl driver, which holds its standard input and output. Its arguments are the
+ * folder of sparkl's worker and compiler, and the path of an installed worker or else "".
  */
 public final class Bridge {
     private static final long SETTLE_MILLISECONDS = 1000;
@@ -53,17 +53,22 @@ public final class Bridge {
             .setIfMissing("spark.shuffle.spill.compress", "false");
     }
 
-    /** Default partition counts follow the cores, so this waits until executors have come and stopped coming. */
+    /**
+     * Default partition counts follow the cores, so this waits until executors have come and stopped coming.
+     */
     private static int awaitCores(JavaSparkContext context) throws IOException, InterruptedException {
         SparkConf conf = context.getConf();
         boolean comesLater = conf.getBoolean("spark.dynamicAllocation.enabled", false);
         long start = System.currentTimeMillis(), changed = start;
         long patience = conf.getTimeAsMs("spark.network.timeout", "120s");
         int executors = 0;
-        while (!comesLater && (executors == 0 || System.currentTimeMillis() - changed < SETTLE_MILLISECONDS)) {
-            if (context.sc().isStopped()) throw new IOException("the master refused the application, or did not answer");
+        while (!comesLater &&
+               (executors == 0 || System.currentTimeMillis() - changed < SETTLE_MILLISECONDS)) {
+            if (context.sc().isStopped())
+                throw new IOException("the master refused the application, or did not answer");
             if (executors == 0 && System.currentTimeMillis() - start > patience) {
-                throw new IOException("no executor came in " + patience / 1000 + " s; has the cluster free cores and memory?");
+                throw new IOException("no executor came in " + patience / 1000 +
+                                      " s; has the cluster free cores and memory?");
             }
             Thread.sleep(20);
             int now = context.sc().getExecutorMemoryStatus().size() - 1;

@@ -12,8 +12,8 @@ import scala.jdk.javaapi.CollectionConverters;
 import scala.reflect.ClassTag;
 
 /**
- * Blocks that Spark keeps for sparkl. It has no lineage of its own: it is only read within a stage's task, whose
- * worker computes what is missing.
+ * Blocks that Spark keeps for sparkl. It has no lineage of its own: it is only read within a stage's task,
+ * whose worker computes what is missing.
  */
 final class CacheRdd extends RDD<byte[]> {
     private static final long serialVersionUID = 1;
@@ -25,7 +25,8 @@ final class CacheRdd extends RDD<byte[]> {
     transient volatile boolean filled;
 
     CacheRdd(SparkContext context, int partitionCount, StorageLevel level) {
-        super(context, CollectionConverters.asScala(new ArrayList<Dependency<?>>()).toSeq(), ClassTag.apply(byte[].class));
+        super(context, CollectionConverters.asScala(new ArrayList<Dependency<?>>()).toSeq(),
+              ClassTag.apply(byte[].class));
         this.partitionCount = partitionCount;
         persist(level);
     }

@@ -73,7 +73,8 @@ final class Files implements Closeable {
     void serve(Wire.Message call, Wire wire) throws IOException {
         Reply reply;
         try {
-            reply = answer(call.text(), call.bytes(), call.text(), call.count(), call.number(), call.number());
+            reply =
+                answer(call.text(), call.bytes(), call.text(), call.count(), call.number(), call.number());
         } catch (FileNotFoundException absent) {
             reply = Reply.failure("absent", absent);
         } catch (FileAlreadyExistsException exists) {
@@ -88,13 +89,15 @@ final class Files implements Closeable {
     void checkCloses() throws IOException {
         IOException failure = failedClose;
         failedClose = null;
-        if (failure != null) throw new IOException("a file could not be finished: " + failure.getMessage(), failure);
+        if (failure != null)
+            throw new IOException("a file could not be finished: " + failure.getMessage(), failure);
     }
 
     private Reply answer(String verb, byte[] subject, String target, int number, long offset, long size)
         throws IOException {
         Handle handle = handles.get(number);
-        if (handle == null) return onPath(verb, new String(subject, StandardCharsets.UTF_8), target, offset, size);
+        if (handle == null)
+            return onPath(verb, new String(subject, StandardCharsets.UTF_8), target, offset, size);
         switch (verb) {
         case "read": return read(handle, offset, (int)size);
         case "write": return write(handle, subject);
@@ -146,12 +149,14 @@ final class Files implements Closeable {
 
     private Reply status(Path path) throws IOException {
         FileStatus status = system(path).getFileStatus(path);
-        return new Reply("done", status.isDirectory() ? 1 : 0, Wire.words(status.getLen(), status.getModificationTime()));
+        return new Reply("done", status.isDirectory() ? 1 : 0,
+                         Wire.words(status.getLen(), status.getModificationTime()));
     }
 
     private Reply list(Path path) throws IOException {
         FileSystem system = system(path);
-        if (!system.getFileStatus(path).isDirectory()) throw new FileNotFoundException(path + " is no folder");
+        if (!system.getFileStatus(path).isDirectory())
+            throw new FileNotFoundException(path + " is no folder");
         return Reply.of(Arrays.stream(system.listStatus(path)).map(status -> status.getPath().getName()));
     }
 

@@ -25,7 +25,8 @@ final class Job {
 
     /** Runs a task to its end, and gives its outcome if it is a stage's. */
     private static final class Drain
-        extends AbstractFunction2<TaskContext, Iterator<Tuple2<Integer, byte[]>>, StageRdd.Outcome> implements Serializable {
+        extends AbstractFunction2<TaskContext, Iterator<Tuple2<Integer, byte[]>>, StageRdd.Outcome>
+        implements Serializable {
         private static final long serialVersionUID = 1;
 
         @Override
@@ -54,13 +55,15 @@ final class Job {
             context.setJobGroup(stage.job, title, false);
             context.setCallSite(title);
             context.setLocalProperty(Session.JOB_PROPERTY, stage.job);
-            context.runJob(last, new Drain(), StageRdd.seq(partitions), new AbstractFunction2<Object, StageRdd.Outcome, BoxedUnit>() {
-                @Override
-                public BoxedUnit apply(Object index, StageRdd.Outcome outcome) {
-                    if (outcome != null) arrive(outcome);
-                    return BoxedUnit.UNIT;
-                }
-            }, ClassTag.apply(StageRdd.Outcome.class));
+            context.runJob(last, new Drain(), StageRdd.seq(partitions),
+                           new AbstractFunction2<Object, StageRdd.Outcome, BoxedUnit>() {
+                               @Override
+                               public BoxedUnit apply(Object index, StageRdd.Outcome outcome) {
+                                   if (outcome != null) arrive(outcome);
+                                   return BoxedUnit.UNIT;
+                               }
+                           },
+                           ClassTag.apply(StageRdd.Outcome.class));
             stage.caches.values().forEach(cache -> cache.filled = true);
             return null;
         } catch (Throwable thrown) { // whatever it is, the driver must hear of it
@@ -89,11 +92,15 @@ final class Job {
     }
 
     /** Waits briefly for news, and sends it. Spark may finish a task twice; the first outcome counts. */
-    synchronized void poll(boolean cancel, Map<String, Integer> workers, Wire wire) throws IOException, InterruptedException {
+    synchronized void poll(boolean cancel, Map<String, Integer> workers, Wire wire)
+        throws IOException, InterruptedException {
         if (cancel) context.cancelJobGroup(stage.job);
         if (!ended && arrived.isEmpty()) wait(POLL_MILLISECONDS);
         takeAccumulated();
-        List<Object> news = new ArrayList<>(List.of(!ended ? "running" : failure == null ? "done" : "failed", failure == null ? "" : failure));
+        List<Object> news = new ArrayList<>(List.of(!ended            ? "running"
+                                                    : failure == null ? "done"
+                                                                      : "failed",
+                                                    failure == null ? "" : failure));
         for (StageRdd.Outcome outcome : arrived) {
             if (reported.get(outcome.index())) continue;
             reported.set(outcome.index());

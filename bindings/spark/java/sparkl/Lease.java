@@ -11,8 +11,8 @@ import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 
 /**
- * Stands in for flock on a folder: a hidden file beside it, written again while its holder lives. A taker writes
- * its own and then looks for others, so of two rivals at least one gives way.
+ * Stands in for flock on a folder: a hidden file beside it, written again while its holder lives. A taker
+ * writes its own and then looks for others, so of two rivals at least one gives way.
  */
 final class Lease implements Closeable {
     private static final long RENEW_MILLISECONDS = 30_000, STALE_MILLISECONDS = 300_000;
@@ -70,7 +70,8 @@ final class Lease implements Closeable {
     /** Ages are on the file system's own clock. */
     private boolean isAlone(String prefix) throws IOException {
         long now = system.getFileStatus(marker).getModificationTime();
-        for (FileStatus other : system.listStatus(marker.getParent(), path -> path.getName().startsWith(prefix))) {
+        for (FileStatus other :
+             system.listStatus(marker.getParent(), path -> path.getName().startsWith(prefix))) {
             if (other.getPath().getName().equals(marker.getName())) continue;
             if (now - other.getModificationTime() < STALE_MILLISECONDS) return false;
             system.delete(other.getPath(), false);

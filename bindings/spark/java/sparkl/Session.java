@@ -10,7 +10,9 @@ import org.apache.spark.util.TaskCompletionListener;
 import scala.Tuple2;
 import scala.jdk.javaapi.CollectionConverters;
 
-/** One task, on an executor: it serves a worker's requests, and passes on the blocks that the worker makes. */
+/**
+ * One task, on an executor: it serves a worker's requests, and passes on the blocks that the worker makes.
+ */
 final class Session {
     static final String JOB_PROPERTY = "sparkl.job";
     private static final ThreadLocal<Session> CURRENT = new ThreadLocal<>();
@@ -91,13 +93,14 @@ final class Session {
     }
 
     private void start() throws IOException {
-        worker = Worker.lease(stage.site.installedWorker(), slot.cache() + "/" + slot.cachedPartition(), task);
+        worker =
+            Worker.lease(stage.site.installedWorker(), slot.cache() + "/" + slot.cachedPartition(), task);
         send("task", stage.orders, stage.bounds, slot.partition(), isRerun);
     }
 
     /**
-     * Spark would retry a task that throws, so a script's error goes back as an outcome, and the driver discards the
-     * stage. Nobody reads a rerun's outcome, so there it must throw.
+     * Spark would retry a task that throws, so a script's error goes back as an outcome, and the driver
+     * discards the stage. Nobody reads a rerun's outcome, so there it must throw.
      */
     private void finish(Wire.Message message) throws IOException {
         finished = true;
@@ -196,8 +199,8 @@ final class Session {
 
     private IOException workerLost() {
         if (task.isInterrupted()) throw new TaskKilledException();
-        return new IOException("a sparkl worker process died (" + worker.describeEnd() + ") in partition "
-                               + (slot.partition() + 1));
+        return new IOException("a sparkl worker process died (" + worker.describeEnd() + ") in partition " +
+                               (slot.partition() + 1));
     }
 
     private Wire.Message receive() throws IOException {

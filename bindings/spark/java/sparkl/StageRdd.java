@@ -27,14 +27,18 @@ import scala.reflect.ClassTag;
 final class StageRdd extends RDD<Tuple2<Integer, byte[]>> {
     private static final long serialVersionUID = 1;
 
-    /** A task: sparkl's partition, the cached partition that it reads first, if any, and its source's hosts. */
-    record Slot(int index, int partition, int cache, int cachedPartition, List<String> hosts) implements Partition {}
+    /**
+     * A task: sparkl's partition, the cached partition that it reads first, if any, and its source's hosts.
+     */
+    record Slot(int index, int partition, int cache, int cachedPartition, List<String> hosts)
+        implements Partition {}
 
     /** A finished shuffle. Spark does not send an RDD's partitions to executors, so they are listed here. */
     record Shuffled(RDD<Tuple2<Integer, byte[]>> rdd, Partition[] partitions) implements Serializable {}
 
     /** What all the stages of an application share. */
-    record Site(String installedWorker, Broadcast<SerializableConfiguration> hadoop) implements Serializable {}
+    record Site(String installedWorker, Broadcast<SerializableConfiguration> hadoop) implements Serializable {
+    }
 
     /** A task's outcome, and the worker that gave it. */
     record Outcome(int index, String worker, byte[] bytes) implements Serializable {}

@@ -15,12 +15,12 @@ import scala.Tuple2;
 import scala.reflect.ClassTag;
 
 /**
- * Turns sparkl's stages into Spark's RDDs, and holds their shuffles, caches and blobs until sparkl drops them.
- * Spark's own cleaner then frees the data.
+ * Turns sparkl's stages into Spark's RDDs, and holds their shuffles, caches and blobs until sparkl drops
+ * them. Spark's own cleaner then frees the data.
  */
 final class Stages {
-    private static final StorageLevel[] LEVELS = {
-        StorageLevel.NONE(), StorageLevel.MEMORY_ONLY(), StorageLevel.MEMORY_AND_DISK(), StorageLevel.DISK_ONLY()};
+    private static final StorageLevel[] LEVELS = {StorageLevel.NONE(), StorageLevel.MEMORY_ONLY(),
+                                                  StorageLevel.MEMORY_AND_DISK(), StorageLevel.DISK_ONLY()};
 
     /** A block's key is its reduce partition. */
     private static final class ByKey extends Partitioner {
@@ -85,7 +85,8 @@ final class Stages {
         while (shuffleIds.hasMore()) stage.shuffles.computeIfAbsent(shuffleIds.count(), shuffles::get);
         while (cached.hasMore()) {
             int id = cached.count(), level = cached.count(), partitions = cached.count();
-            stage.caches.put(id, caches.computeIfAbsent(id, absent -> new CacheRdd(context.sc(), partitions, LEVELS[level])));
+            stage.caches.put(id, caches.computeIfAbsent(
+                                     id, absent -> new CacheRdd(context.sc(), partitions, LEVELS[level])));
         }
     }
 
@@ -105,7 +106,8 @@ final class Stages {
         boolean dependsOnOrder = fields.number() != 0;
         StageRdd stage = new StageRdd(context.sc(), site, nextJob(), fields.bytes());
         stage.dependsOnOrder = dependsOnOrder;
-        readInputs(stage, new Wire.Fields(fields.bytes()), new Wire.Fields(fields.bytes()), new Wire.Fields(fields.bytes()));
+        readInputs(stage, new Wire.Fields(fields.bytes()), new Wire.Fields(fields.bytes()),
+                   new Wire.Fields(fields.bytes()));
         readTasks(stage, fields);
         if (reducers > 0) {
             stage.outcomes = context.sc().collectionAccumulator();
@@ -115,18 +117,24 @@ final class Stages {
             stage.runs = new CacheRdd(context.sc(), stage.slots.size(), StorageLevel.MEMORY_AND_DISK());
             writers.put(writes, stage);
         }
-        return new Job(stage, title, stage, IntStream.range(0, stage.slots.size()).<Object>mapToObj(i -> i).toList());
+        return new Job(stage, title, stage,
+                       IntStream.range(0, stage.slots.size()).<Object>mapToObj(i -> i).toList());
     }
 
     Job route(int id, int reducers, byte[] bounds) {
         return shuffle(id, writers.get(id).routing(nextJob(), bounds), reducers, "routing a sort's runs");
     }
 
-    /** Only a job makes Spark run a map stage, so there is one more reduce partition, empty, for this job to read. */
+    /**
+     * Only a job makes Spark run a map stage, so there is one more reduce partition, empty, for this job to
+     * read.
+     */
     private Job shuffle(int id, StageRdd stage, int reducers, String title) {
         RDD<Tuple2<Integer, byte[]>> shuffled =
-            JavaPairRDD.<Integer, byte[]>fromRDD(stage, ClassTag.apply(Integer.class), ClassTag.apply(byte[].class))
-                .partitionBy(new ByKey(reducers + 1)).rdd();
+            JavaPairRDD
+                .<Integer, byte[]>fromRDD(stage, ClassTag.apply(Integer.class), ClassTag.apply(byte[].class))
+                .partitionBy(new ByKey(reducers + 1))
+                .rdd();
         writers.put(id, stage);
         shuffles.put(id, new StageRdd.Shuffled(shuffled, shuffled.partitions()));
         return new Job(stage, title, shuffled, List.of(reducers));

@@ -13,7 +13,10 @@ import org.apache.spark.SparkEnv;
 import org.apache.spark.SparkFiles;
 import org.apache.spark.TaskContext;
 
-/** A sparkl-worker process of this executor. Idle ones are pooled, with their compiled code and cached blocks. */
+/**
+ * A sparkl-worker process of this executor. Idle ones are pooled, with their compiled code and cached
+ * blocks.
+ */
 final class Worker {
     static final String PROGRAM = "sparkl-worker";
 
@@ -27,7 +30,8 @@ final class Worker {
     private TimerTask watch;
 
     private Worker(String installed) throws IOException {
-        String program = installed.isEmpty() ? new File(SparkFiles.get(PROGRAM)).getAbsolutePath() : installed;
+        String program =
+            installed.isEmpty() ? new File(SparkFiles.get(PROGRAM)).getAbsolutePath() : installed;
         ProcessBuilder builder = new ProcessBuilder(program).redirectError(ProcessBuilder.Redirect.INHERIT);
         builder.environment().put("TMPDIR", new File(System.getProperty("java.io.tmpdir")).getAbsolutePath());
         process = builder.start();
@@ -37,12 +41,14 @@ final class Worker {
         try {
             version = wire.receive().text();
         } catch (IOException failure) {
-            throw new IOException(program + " did not start (" + describeEnd() + "); the executor's log may name a "
+            throw new IOException(program + " did not start (" + describeEnd() +
+                                  "); the executor's log may name a "
                                   + "missing library");
         }
         if (!version.equals(Version.NAME)) {
             process.destroyForcibly();
-            throw new IOException("the worker " + program + " is " + version + ", but the driver is " + Version.NAME);
+            throw new IOException("the worker " + program + " is " + version + ", but the driver is " +
+                                  Version.NAME);
         }
     }
 
