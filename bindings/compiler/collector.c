@@ -26,16 +26,20 @@ void collector_keep(Collector *collector, Value *value) {
         value->bytes = copy(collector, value->bytes, value->size, value->size);
 }
 
-/* Tables as keys are hashed by their addresses, so the index is made again. */
+/* A traversal may be under way, so entries keep their places. That rules out tables as keys, which are hashed
+ * by their addresses. */
 static Hash *move_hash(Collector *collector, const Hash *old) {
-    Hash *hash = collector->failed ? NULL : hash_new(&collector->arena, old->capacity);
+    Hash *hash = collector->failed ? NULL : hash_new(&collector->arena, old->capacity - old->capacity / 4);
     collector->failed = !hash;
-    for (uint32_t i = 0; i < old->count && !collector->failed; i++) {
-        Entry entry = {old->entries[i].key, old->entries[i].value};
-        collector_keep(collector, &entry.key);
-        collector_keep(collector, &entry.value);
-        if (!collector->failed) hash_add(hash, entry);
+    for (size_t i = 0; i < old->capacity && !collector->failed; i++) {
+        HashEntry *entry = &hash->entries[i];
+        *entry = old->entries[i];
+        Value key = hash_key_value(&entry->key);
+        if (hash_key_is_long(entry->key))
+            entry->key.low = (uintptr_t)copy(collector, key.bytes, key.size, key.size);
+        collector_keep(collector, &entry->value);
     }
+    if (hash) hash->count = old->count;
     return hash;
 }
 

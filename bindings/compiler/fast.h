@@ -21,6 +21,10 @@ typedef enum FastOutput {
     OUTPUT_COUNTED, /* nothing reads them */
 } FastOutput;
 
+/* Frees the translations that a worker has kept for its stage's later tasks. */
+struct Program;
+void fast_forget(struct Program **programs);
+
 /* Per-record steps. Opening is cheap, and gives NULL if there is no fast path; the other calls accept that.
  */
 typedef struct FastChain FastChain;

@@ -100,8 +100,16 @@ static Ref simplify(Ir *ir, IrOp op, Ref a, int64_t constant) {
     return type == IR_INT && zero_is_neutral && constant == 0 ? a : 0;
 }
 
+static IrInstruction *instruction_at(Ir *ir, Ref ref) {
+    return (IrInstruction *)(void *)ir->instructions.bytes + ref;
+}
+
+bool ir_may_count_from_zero(const Ir *ir, Ref ref) {
+    return ir_at(ir, ref)->op == IR_PHI && ir_at(ir, ref)->immediate;
+}
+
 void ir_bound(Ir *ir, Ref phi, int32_t least, int32_t most) {
-    IrInstruction *instruction = (IrInstruction *)(void *)ir->instructions.bytes + phi;
+    IrInstruction *instruction = instruction_at(ir, phi);
     if (instruction->op != IR_PHI) return;
     instruction->mode = true;
     instruction->a = (Ref)least;
@@ -275,5 +283,8 @@ Ref ir_phi(Ir *ir, IrType type) {
 
 void ir_incoming(Ir *ir, Ref phi, Ref value) {
     assert(ir_is_dead(ir) || ir_failed(ir) || ir_type(ir, phi) == ir_type(ir, value));
+    int64_t bits;
+    if (ir_at(ir, phi)->op == IR_PHI && ir_is_constant(ir, value, &bits) && bits == 0)
+        instruction_at(ir, phi)->immediate = true;
     emit(ir, IR_INCOMING, IR_VOID, 0, phi, value, 0);
 }

@@ -94,7 +94,7 @@ static void read_top(Translator *t, Reading *reading) {
 static Operand operand_of_reading(Translator *t, const Reading *reading) {
     uint64_t bits = (uint64_t)reading->value.integer;
     if (reading->known) return known_operand(t, reading->known);
-    if (reading->value.kind == VALUE_INTEGER && !t->request->is_specific)
+    if (reading->value.kind == VALUE_INTEGER && !t->request->fixes_captures)
         return operand_integer(t, parameter(t, IR_INT, bits));
     if (reading->value.kind == VALUE_FLOAT) return operand_float(t, parameter(t, IR_FLOAT, bits));
     return operand_literal(t, reading->value);
@@ -186,29 +186,57 @@ static void admit_lua_value(Translator *t, Type *fact, int index) {
     type_widen(t, fact, type);
 }
 
-void known_describe(Translator *t, Known *table) {
+/* In a large table, most entries are of the sort of the one before, and tell nothing more. */
+static void describe_entries(Translator *t, Shape *shape) {
     lua_State *L = t->L;
-    Shape *shape = shape_find(table->shape);
-    shape_mark(t, shape, SHAPE_CAPTURED);
-    known_push(t, table);
-    if (lua_getmetatable(L, -1)) shape_add_metatable(t, shape, pop_table(t, 1));
+    const Request *request = t->request;
+    size_t *entries = &t->program->captured_entries, allowance = request->is_trial ? TRIAL_ENTRIES : SIZE_MAX;
+    uint32_t last_sort = 0;
     int64_t run = 0;
-    size_t allowance = t->request->is_trial ? TRIAL_ENTRIES : SIZE_MAX;
-    int top = lua_gettop(L);
     for (lua_pushnil(L); allowance-- && lua_next(L, -2); lua_pop(L, 1)) {
-        Value key = view_of(L, -2);
+        if (++*entries > request->entry_limit && request->entry_limit) {
+            t->impossible = "its captured tables are too large";
+            return;
+        }
+        Value key = view_of(L, -2), value = view_of(L, -1);
         if (key.kind == VALUE_INTEGER && key.integer != ++run) shape_mark(t, shape, SHAPE_SPARSE);
+        bool is_content =
+            shape_is(shape, key.kind == VALUE_INTEGER && key.integer ? SHAPE_ARRAY : SHAPE_DICTIONARY);
+        uint32_t sort = is_content && key.kind <= VALUE_STRING && value.kind <= VALUE_STRING
+                            ? key.kind << 8 | value.kind
+                            : 0;
+        if (sort && sort == last_sort) continue;
+        last_sort = sort;
         admit_lua_value(t, shape_admit(t, shape, key), -1);
         if (key.kind > VALUE_STRING) admit_lua_value(t, &shape->key, -2);
     }
-    lua_settop(L, top - 1);
-    shape_admit_length(t, shape, shape_is(shape, SHAPE_SPARSE) ? LENGTH_VARIES : run);
+    shape_admit_length(t, shape,
+                       request->fixes_captures && !shape_is(shape, SHAPE_SPARSE) ? run : LENGTH_VARIES);
+}
+
+void known_describe(Translator *t, Known *table) {
+    int top = lua_gettop(t->L);
+    Shape *shape = shape_find(table->shape);
+    shape_mark(t, shape, SHAPE_CAPTURED);
+    known_push(t, table);
+    if (lua_getmetatable(t->L, -1)) shape_add_metatable(t, shape, pop_table(t, 1));
+    describe_entries(t, shape);
+    lua_settop(t->L, top);
     shape_end_instance(t, shape);
+}
+
+/* Strings that recur share a copy, which keeps a lookup table's values in the processor's cache. */
+static Value copy_text(Translator *t, Value text) {
+    CopiedText *recent = &t->recent_texts[bits_mix((uintptr_t)text.bytes) % RECENT_TEXTS];
+    if (recent->original != text.bytes)
+        *recent = (CopiedText){text.bytes, arena_copy(&t->program->arena, text.bytes, text.size)};
+    if (!recent->copy) translator_out_of_memory(t);
+    return value_string(recent->copy, text.size);
 }
 
 static Value native_of(Translator *t, int index) {
     Value value = view_of(t->L, index);
-    if (value.kind == VALUE_STRING && !value_keep(&value, &t->program->arena)) translator_out_of_memory(t);
+    if (value.kind == VALUE_STRING) return copy_text(t, value);
     if (value.kind == KIND_TABLE) return table_value(known_object(t, index)->copy);
     if (value.kind == KIND_OPAQUE) known_object(t, index);
     if (value.kind != KIND_FUNCTION) return value;
@@ -217,26 +245,35 @@ static Value native_of(Translator *t, int index) {
                   : (Value){KIND_OPAQUE, .bytes = value.bytes};
 }
 
-static void fill_copy(Translator *t, Known *table) {
+static void copy_entry(Translator *t, const Known *table, Value key) {
+    Value value = native_of(t, -1);
+    const ShapeField *field =
+        key.kind == VALUE_INTEGER || key.kind == VALUE_STRING ? shape_find_field(table->shape, key) : NULL;
+    if (field)
+        table->copy->fields[field->slot] = value;
+    else if (!table_assign(&t->program->captures, table->copy, key, value))
+        translator_out_of_memory(t);
+}
+
+/* The items go first, as Lua may hold them in any order. */
+static void fill_copy(Translator *t, const Known *table) {
     lua_State *L = t->L;
     known_push(t, table);
     if (lua_getmetatable(L, -1)) table->copy->metatable = (uint32_t)pop_table(t, 1)->anchor;
-    if (table->copy->layout->is_array &&
-        !table_reserve(&t->program->captures, table->copy, lua_rawlen(L, -1)))
+    size_t room = size_min(lua_rawlen(L, -1), t->program->captured_entries);
+    if (table->copy->layout->is_array && !table_reserve(&t->program->captures, table->copy, room))
         translator_out_of_memory(t);
-    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-        Value key = native_of(t, -2), value = native_of(t, -1);
-        bool is_constant = key.kind == VALUE_INTEGER || key.kind == VALUE_STRING;
-        const ShapeField *field = is_constant ? shape_field(t, table->shape, key) : NULL;
-        if (field)
-            table->copy->fields[field->slot] = value;
-        else if (!table_assign(&t->program->captures, table->copy, key, value))
-            translator_out_of_memory(t);
-    }
+    int64_t count = 0;
+    for (; lua_rawgeti(L, -1, count + 1) != LUA_TNIL; lua_pop(L, 1))
+        copy_entry(t, table, value_integer(++count));
+    for (; lua_next(L, -2); lua_pop(L, 1))
+        if (!lua_isinteger(L, -2) || (uint64_t)lua_tointeger(L, -2) - 1 >= (uint64_t)count)
+            copy_entry(t, table, native_of(t, -2));
     lua_pop(L, 1);
 }
 
 void known_make_copies(Translator *t) {
+    if (t->program->copied) t->recent_texts = pass_alloc(t, RECENT_TEXTS * sizeof(CopiedText));
     for (Known *table = t->program->copied; table; table = table->next) {
         table->copy = table_new(&t->program->captures, shape_layout(t, table->shape));
         if (!table->copy) translator_out_of_memory(t);

@@ -41,6 +41,9 @@ static void spread_flags(Translator *t, Shape *shape) {
     }
     if ((shape->flags & SHAPE_LASTING) && t->request->job != JOB_PARTITION)
         translator_learn(t, &t->program->logs_writes);
+    if ((shape->flags & SHAPE_LASTING) && t->request->job != JOB_CHAIN &&
+        (shape->key.kinds & (MAY_TABLE | MAY_FUNCTION)))
+        t->impossible = "it keeps a table with tables or functions as keys from one record to the next";
     for (const ShapeField *field = shape->fields; field; field = field->next)
         spread_to(t, shape, field->type);
     spread_to(t, shape, shape->item);

@@ -173,19 +173,19 @@ static Operands lower_getmetatable(Translator *t, Operands arguments) {
     return merge_finish(t, &merge);
 }
 
-Value *accumulator_cell(Translator *t, Operand accumulator) {
-    if (accumulator.type.kinds != MAY_OPAQUE || !accumulator.type.constant) return NULL;
+bool is_accumulator(Translator *t, Operand accumulator) {
+    if (accumulator.type.kinds != MAY_OPAQUE || !accumulator.type.constant) return false;
     known_push(t, accumulator.type.constant);
     Value *sum = accumulator_sum(t->L, -1, t->step);
     lua_pop(t->L, 1);
-    return sum;
+    return sum != NULL;
 }
 
 static Operands lower_accumulator_add(Translator *t, Operands arguments) {
-    Value *cell = accumulator_cell(t, operands_at(t, arguments, 0));
-    if (!cell) return refuse(t, "adds to an accumulator that is not known");
+    Operand accumulator = operands_at(t, arguments, 0);
+    if (!is_accumulator(t, accumulator)) return refuse(t, "adds to an accumulator that is not known");
     Operand amount = operand_expect(t, operands_at(t, arguments, 1), MAY_NUMBER);
-    Ref address = parameter(t, IR_POINTER, (uintptr_t)cell);
+    Ref address = parameter_of_step(t, accumulator.type.constant);
     Operand sum = operand_load(t, type_of(MAY_NIL | MAY_NUMBER), address, 0);
     Merge merge = {0};
     Label is_first = ir_if(t->ir, operand_is(t, sum, MAY_NUMBER), HINT_LIKELY);

@@ -222,7 +222,7 @@ static Ref draw(Ir *ir, Ref random) {
 }
 
 static Ref random_state(Translator *t) {
-    Ref random = parameter(t, IR_POINTER, (uintptr_t)&t->step->random);
+    Ref random = parameter_of_step(t, NULL);
     for (size_t offset = 0; offset < sizeof(Random); offset += sizeof(Value)) log_write(t, random, offset);
     return random;
 }

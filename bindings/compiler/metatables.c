@@ -117,7 +117,7 @@ static Operand get_from_string(Translator *t, Operand key) {
 
 static Operand get_from_userdata(Translator *t, Operand object, Operand key) {
     Slice name;
-    if (operand_text(key, &name) && slice_equal(name, slice_of("add")) && accumulator_cell(t, object))
+    if (operand_text(key, &name) && slice_equal(name, slice_of("add")) && is_accumulator(t, object))
         return intrinsic_value(t, &accumulator_add_intrinsic);
     refuse(t, "uses a userdata, such as an accumulator with a merge function");
     return operand_nil(t);

@@ -7,10 +7,11 @@
 #include "io/json.h"
 #include "record/order.h"
 
-#define FIRST_CAPACITY 4
 #define FIRST_ITEMS 8
 #define FIRST_UNDOS 256
-#define UNINDEXED_CAPACITY 8
+/* A table that dies with its record starts with the room that the last of its layout grew to, up to this. */
+#define USUAL_ITEMS_LIMIT 32
+#define USUAL_ENTRIES_LIMIT 12
 #define CAPACITY_LIMIT ((size_t)1 << 30)
 
 void frame_destroy(Frame *frame) {
@@ -40,7 +41,6 @@ bool frame_grow_log(Frame *frame) {
 }
 
 void frame_undo(Frame *frame) {
-
     while (frame->undo_next != frame->undo) {
         const Undo *undo = --frame->undo_next;
         memcpy(undo->address, &undo->old, sizeof undo->old);
@@ -72,8 +72,12 @@ Value frame_keep(Frame *frame, Value value) {
 }
 
 Table *table_new(Frame *frame, Layout *layout) {
-    Table *table = frame_alloc(frame, layout->is_lasting, layout->size);
-    if (table) table_clear(table, layout);
+    size_t room = layout->is_lasting ? 0 : layout->usual_items;
+    Table *table = frame_alloc(frame, layout->is_lasting, layout->size + room * sizeof(Value));
+    if (!table) return NULL;
+    table_clear(table, layout);
+    table->items = (Value *)(void *)((char *)table + layout->size);
+    table->capacity = (uint32_t)room;
     return table;
 }
 
@@ -85,93 +89,34 @@ bool table_reserve(Frame *frame, Table *table, size_t capacity) {
     if (table->count) memcpy(items, table->items, table->count * sizeof(Value));
     table->items = items;
     table->capacity = (uint32_t)capacity;
+    table->layout->usual_items = (uint32_t)size_min(capacity, USUAL_ITEMS_LIMIT);
     return true;
 }
 
 static Value normal_key(Value key) {
     int64_t integer;
-    if (key.kind == VALUE_FLOAT && float_to_integer(key.real, &integer)) return value_integer(integer);
-    if (key.kind < VALUE_INTEGER) key.integer = 0;
-    return key;
+    return key.kind == VALUE_FLOAT && float_to_integer(key.real, &integer) ? value_integer(integer) : key;
 }
 
-/* The first bytes of a text that has READ_AHEAD, up to eight. */
-static inline uint64_t leading_word(const char *bytes, size_t size) {
-    return size >= 8 ? load_u64(bytes) : load_u64(bytes) & (((uint64_t)1 << size * 8) - 1);
+/* NULL if the hash has never had the key. */
+static inline HashEntry *find_entry(const Table *table, Value key) {
+    HashEntry *entry = table->hash && key.kind != VALUE_NIL ? hash_find(table->hash, hash_key(key)) : NULL;
+    return entry && entry->key.high ? entry : NULL;
 }
 
-/* An entry is known by this and its key's size, but for a string of over eight bytes. */
-static inline uint64_t key_word(Value key) {
-    return key.kind == VALUE_STRING ? leading_word(key.bytes, key.size) : (uint64_t)key.integer;
-}
-
-static inline bool has_key(const HashEntry *entry, Value key, uint64_t word) {
-    if (entry->word != word || entry->key.size != key.size || entry->key.kind != key.kind) return false;
-    if (key.kind != VALUE_STRING || key.size <= 8) return true;
-    if (key.size > 16) return memcmp(entry->key.bytes, key.bytes, key.size) == 0;
-    return load_u64(entry->key.bytes + key.size - 8) == load_u64(key.bytes + key.size - 8);
-}
-
-static inline uint32_t key_hash(Value key, uint64_t word) {
-    if (key.kind == VALUE_STRING && key.size > 16) return (uint32_t)value_hash(key);
-    if (key.kind == VALUE_STRING && key.size > 8) word = bits_mix(word) + load_u64(key.bytes + key.size - 8);
-    return (uint32_t)bits_mix(word + key.size);
-}
-
-/* The place in the index that has the key, or would. Below the mask it holds a position, and above it the
- * rest of the key's hash, so that other keys' entries are seldom read. */
-static inline uint32_t *hash_place(const Hash *hash, Value key, uint32_t *tag) {
-    uint64_t word = key_word(key);
-    uint32_t mask = 2 * hash->capacity - 1, code = key_hash(key, word), at = code & mask;
-    *tag = code & ~mask;
-    for (uint32_t held; (held = hash->index[at]); at = (at + 1) & mask)
-        if ((held & ~mask) == *tag && has_key(&hash->entries[(held & mask) - 1], key, word)) break;
-    return &hash->index[at];
-}
-
-static HashEntry *hash_find(Hash *hash, Value key) {
-    if (!hash) return NULL;
-    if (hash->index) {
-        uint32_t tag, held = *hash_place(hash, key, &tag);
-        return held ? &hash->entries[held - tag - 1] : NULL;
-    }
-    uint64_t word = key_word(key);
-    for (uint32_t i = 0; i < hash->count; i++)
-        if (has_key(&hash->entries[i], key, word)) return &hash->entries[i];
-    return NULL;
-}
-
-Hash *hash_new(Arena *arena, size_t count) {
-    size_t capacity = FIRST_CAPACITY;
-    while (capacity < count) capacity *= 2;
-    size_t index_size = capacity > UNINDEXED_CAPACITY ? 2 * capacity * sizeof(uint32_t) : 0;
-    size_t size = sizeof(Hash) + capacity * sizeof(HashEntry) + index_size;
-    Hash *hash = capacity <= CAPACITY_LIMIT ? arena_alloc(arena, size) : NULL;
-    if (!hash) return NULL;
-    *hash = (Hash){.capacity = (uint32_t)capacity};
-    if (index_size) hash->index = memset(hash->entries + capacity, 0, index_size);
-    return hash;
-}
-
-void hash_add(Hash *hash, Entry entry) {
-    assert(hash->count < hash->capacity);
-    hash->entries[hash->count++] = (HashEntry){entry.key, entry.value, key_word(entry.key)};
-    if (!hash->index) return;
-    uint32_t tag, *place = hash_place(hash, entry.key, &tag);
-    *place = tag | hash->count;
-}
-
-static bool hash_grow(Frame *frame, Table *table) {
+static bool grow_hash(Frame *frame, Table *table) {
     const Hash *old = table->hash;
-    size_t count = old ? old->count : 0, live = 0;
-    for (size_t i = 0; i < count; i++) live += old->entries[i].value.kind != VALUE_NIL;
-    bool lasting = table->layout->is_lasting;
-    if (!frame_alloc(frame, lasting, 0) || !remember(frame, table, &table->hash)) return false;
-    Hash *hash = hash_new(lasting ? &frame->lasting : &frame->scratch, live + live / 2 + 1);
+    size_t capacity = old ? old->capacity : 0, live = 0;
+    for (size_t i = 0; i < capacity; i++) live += old->entries[i].value.kind != VALUE_NIL;
+    Layout *layout = table->layout;
+    if (!frame_alloc(frame, layout->is_lasting, 0) || !remember(frame, table, &table->hash)) return false;
+    size_t room = size_max(live + live / 2 + 1, layout->is_lasting ? 0 : layout->usual_entries);
+    Hash *hash = hash_new(layout->is_lasting ? &frame->lasting : &frame->scratch, room);
     if (!hash) return false;
-    for (size_t i = 0; i < count; i++)
+    layout->usual_entries = (uint32_t)size_min(room, USUAL_ENTRIES_LIMIT);
+    for (size_t i = 0; i < capacity; i++)
         if (old->entries[i].value.kind != VALUE_NIL)
-            hash_add(hash, (Entry){old->entries[i].key, old->entries[i].value});
+            hash_add(hash, old->entries[i].key, old->entries[i].value);
     table->hash = hash;
     return true;
 }
@@ -187,20 +132,17 @@ static bool is_position(Value key) {
     return key.kind == VALUE_INTEGER && key.integer > 0;
 }
 
-static bool hash_insert(Frame *frame, Table *table, Value key, Value value) {
-    if ((!table->hash || table->hash->count == table->hash->capacity) && !hash_grow(frame, table))
+static bool insert_entry(Frame *frame, Table *table, Value key, Value value) {
+    if ((!table->hash || hash_is_full(table->hash)) && !grow_hash(frame, table)) return false;
+    if (table->layout->is_lasting && key.size > INLINE_KEY_LIMIT) key = frame_keep(frame, key);
+    if (key.kind == VALUE_DECLINED) return false;
+    HashKey packed = hash_key(key);
+    HashEntry *entry = hash_find(table->hash, packed);
+    if (!remember(frame, table, table->hash) || !remember(frame, table, &entry->key) ||
+        !remember(frame, table, &entry->value))
         return false;
-    Hash *hash = table->hash;
-    if (table->layout->is_lasting) {
-        key = frame_keep(frame, key);
-        if (key.kind == VALUE_DECLINED || !remember(frame, table, hash)) return false;
-        if (frame->undo && hash->index &&
-            !remember(frame, table,
-                      hash->index +
-                          ((size_t)(hash_place(hash, key, &(uint32_t){0}) - hash->index) & ~(size_t)3)))
-            return false;
-    }
-    hash_add(hash, (Entry){key, value});
+    *entry = (HashEntry){packed, value};
+    table->hash->count++;
     return count_strays(frame, table, is_position(key));
 }
 
@@ -208,7 +150,7 @@ static bool entry_assign(Frame *frame, Table *table, HashEntry *entry, Value val
     int more = (value.kind != VALUE_NIL) - (entry->value.kind != VALUE_NIL);
     if (!remember(frame, table, &entry->value)) return false;
     entry->value = value;
-    return !is_position(entry->key) || count_strays(frame, table, more);
+    return !is_position(hash_key_value(&entry->key)) || count_strays(frame, table, more);
 }
 
 static bool push_item(Frame *frame, Table *table, Value value) {
@@ -225,7 +167,7 @@ static bool push_item(Frame *frame, Table *table, Value value) {
 static bool append_item(Frame *frame, Table *table, Value value) {
     for (;;) {
         if (!push_item(frame, table, value)) return false;
-        HashEntry *next = table->strays ? hash_find(table->hash, value_integer(table->count + 1)) : NULL;
+        HashEntry *next = table->strays ? find_entry(table, value_integer(table->count + 1)) : NULL;
         if (!next || next->value.kind == VALUE_NIL) return true;
         value = next->value;
         if (!entry_assign(frame, table, next, value_nil())) return false;
@@ -249,7 +191,7 @@ const Value *table_place(const Table *table, Value key) {
     static const Value absent;
     key = normal_key(key);
     if (is_item(table, key)) return &table->items[key.integer - 1];
-    const HashEntry *entry = hash_find(table->hash, key);
+    const HashEntry *entry = find_entry(table, key);
     return entry ? &entry->value : &absent;
 }
 
@@ -259,9 +201,9 @@ bool table_assign(Frame *frame, Table *table, Value key, Value value) {
     if (is_item(table, key)) return item_assign(frame, table, &table->items[key.integer - 1], value);
     if (key.kind == VALUE_INTEGER && key.integer == (int64_t)table->count + 1)
         return value.kind == VALUE_NIL || append_item(frame, table, value);
-    HashEntry *entry = hash_find(table->hash, key);
+    HashEntry *entry = find_entry(table, key);
     if (entry) return entry_assign(frame, table, entry, value);
-    return value.kind == VALUE_NIL || hash_insert(frame, table, key, value);
+    return value.kind == VALUE_NIL || insert_entry(frame, table, key, value);
 }
 
 bool table_advance(const Table *table, size_t *cursor, Entry *entry) {
@@ -271,19 +213,28 @@ bool table_advance(const Table *table, size_t *cursor, Entry *entry) {
         if (item.kind != VALUE_NIL) return true;
     }
     *cursor = size_max(*cursor, CURSOR_IN_HASH);
-    while (table->hash && *cursor - CURSOR_IN_HASH < table->hash->count) {
+    while (table->hash && *cursor - CURSOR_IN_HASH < table->hash->capacity) {
         const HashEntry *next = &table->hash->entries[(*cursor)++ - CURSOR_IN_HASH];
-        *entry = (Entry){next->key, next->value};
-        if (entry->value.kind != VALUE_NIL) return true;
+        if (next->value.kind == VALUE_NIL) continue;
+        *entry = (Entry){hash_key_value(&next->key), next->value};
+        return true;
     }
     return false;
+}
+
+int64_t table_traverse(Frame *frame, const Table *table, size_t *cursor, Entry *entry) {
+    if (!table_advance(table, cursor, entry)) return 0;
+    bool is_inline = entry->key.kind == VALUE_STRING && entry->key.size <= INLINE_KEY_LIMIT;
+    return !is_inline || (frame->texts->held < frame->scratch_limit && value_keep(&entry->key, frame->texts))
+               ? 1
+               : -1;
 }
 
 int64_t table_cursor_after(const Table *table, Value key) {
     key = normal_key(key);
     if (key.kind == VALUE_NIL) return 0;
     if (is_item(table, key)) return key.integer;
-    const HashEntry *entry = hash_find(table->hash, key);
+    const HashEntry *entry = find_entry(table, key);
     /* A removed position may be one that became an item, and then the order has changed. */
     if (!entry || (entry->value.kind == VALUE_NIL && is_position(key))) return -1;
     return (int64_t)CURSOR_IN_HASH + (entry - table->hash->entries) + 1;

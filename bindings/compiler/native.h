@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "compiler/hash.h"
 #include "library/matcher.h"
 #include "record/batch.h"
 
@@ -61,7 +62,7 @@ typedef struct Layout {
     LayoutField *fields; /* in the order of their keys: integers, then strings */
     uint32_t integer_fields;
     bool is_tuple;      /* the keys of the fields are 1, 2 and so on, and few enough to encode as a list */
-    bool is_array;      /* integer keys are items, not fields */
+    bool is_array;      /* integer keys are items, not fields, though 0 may be one */
     bool is_sparse;     /* they may be in the hash */
     bool is_dictionary; /* all other keys are in the hash, and there are no fields */
     bool is_complete;   /* decoding may leave nothing out */
@@ -71,6 +72,7 @@ typedef struct Layout {
     uint32_t length;    /* of every table, if they agree; otherwise 0 */
     Expected item;      /* of the items and the hash */
     Kinds key_kinds;
+    uint32_t usual_items, usual_entries;
     const struct Program *program;
     LayoutClass classes[METATABLE_LIMIT];
     Slice keys; /* of the fields, encoded */
@@ -86,18 +88,6 @@ typedef struct Layout {
 typedef struct Entry {
     Value key, value;
 } Entry;
-
-typedef struct HashEntry {
-    Value key, value; /* a nil value marks a key that was removed */
-    uint64_t word;    /* the key's payload, or a string's first bytes */
-} HashEntry;
-
-/* Entries in order of insertion. A few are searched one by one, and more through `index`. */
-typedef struct Hash {
-    uint32_t count, capacity;
-    uint32_t *index; /* with twice `capacity` places */
-    HashEntry entries[];
-} Hash;
 
 /* Each 16 bytes of a table are a unit of the undo log. */
 typedef struct Table {
@@ -155,10 +145,6 @@ void *frame_alloc(Frame *frame, bool lasting, size_t size);
 /* Moves a string into the lasting arena; any other value stays as it is. */
 Value frame_keep(Frame *frame, Value value);
 
-/* With room for `count` entries, whose keys must differ. */
-Hash *hash_new(Arena *arena, size_t count);
-void hash_add(Hash *hash, Entry entry);
-
 static inline void table_clear(Table *table, Layout *layout) {
     *table = (Table){.layout = layout};
     for (size_t i = 0; i < layout->field_count + layout->keeps_origin; i++) table->fields[i] = value_nil();
@@ -171,6 +157,8 @@ bool table_reserve(Frame *frame, Table *table, size_t capacity);
 const Value *table_place(const Table *table, Value key); /* of a nil if the key is absent */
 bool table_assign(Frame *frame, Table *table, Value key, Value value);
 bool table_advance(const Table *table, size_t *cursor, Entry *entry);
+/* The same with a key that may outlive the table: 1, or 0 at the end, or -1 to decline. */
+int64_t table_traverse(Frame *frame, const Table *table, size_t *cursor, Entry *entry);
 /* The cursor after `key`, or -1. */
 int64_t table_cursor_after(const Table *table, Value key);
 /* Logs the items from `first`, counting from 0, before they are overwritten. */

@@ -23,25 +23,31 @@ typedef struct Request {
     const Samples *samples; /* NULL if the records may be anything */
     FastOutput output;
     bool is_progression;
-    bool is_specific; /* it takes captured integers, and the lengths of lists that agree, for constants */
-    bool is_trial;    /* for explain: it will not run */
+    bool fixes_captures; /* it takes captured integers, and the lengths of captured lists, for constants */
+    bool fixes_lengths;  /* the same for lists in records, if the samples agree */
+    size_t entry_limit;  /* of captured tables to copy, past which it stops; 0 for none */
+    bool is_trial;       /* for explain: it will not run */
 } Request;
 
 #define REASON_SIZE 200
 
 typedef struct Program {
     Ir ir;
-    const uint64_t *parameters;
+    uint64_t *parameters;
     bool can_finish;          /* there is a way through the code that does not decline */
     char reason[REASON_SIZE]; /* the first thing that could not be translated */
     bool logs_writes;         /* it needs Frame.undo */
+    size_t captured_entries;
     bool writes_captures;
     bool guesses_lengths; /* it declines a write that would lengthen some list */
     bool reads_input;     /* of a partition step */
     size_t loop_count;
     Layout *state_layout; /* of a combiner's tables */
 
-    struct Program *earlier; /* for its owner */
+    /* For its owner. */
+    struct Program *earlier;
+    struct Code *code;
+    uint64_t reuse_key;
 
     /* Private to the translator. */
     lua_State *L;
@@ -51,12 +57,15 @@ typedef struct Program {
     int function_anchors[CALLEE_LIMIT]; /* by Callee.id */
     struct Known *copied;
     struct Reading *readings;
+    struct Binding *bindings;
 } Program;
 
 /* NULL when memory runs out. */
 Program *program_translate(lua_State *L, const Request *request);
 /* Accepts NULL. */
 void program_delete(Program *program);
+/* Readies it for another task, whose steps have the same captures. */
+bool program_rebind(Program *program, LiveStep *steps);
 /* A hash of all that the translation read in the Lua state. If that changes, the program is out of date.
  * 0 when memory runs out. */
 uint64_t program_fingerprint(const Program *program);

@@ -126,9 +126,9 @@ static Ref item_address(Translator *t, Operand table, Ref index) {
 /* The position from 0 of an integer key. No table has that of any other key. */
 static Ref index_of(Translator *t, Operand key) {
     Ir *ir = t->ir;
-    if (!operand_may(key, MAY_INTEGER)) return ir_int(ir, -1);
+    if (!operand_may(key, MAY_INTEGER)) return ir_int(ir, INT64_MIN);
     Ref index = ir_with(ir, IR_SUB, operand_narrow(t, key, MAY_INTEGER).bits, 1);
-    return ir_select(ir, operand_is(t, key, MAY_INTEGER), index, ir_int(ir, -1));
+    return ir_select(ir, operand_is(t, key, MAY_INTEGER), index, ir_int(ir, INT64_MIN));
 }
 
 /* LLVM makes one call of two with the same key, as in `t[k] = t[k] + 1`. */
@@ -137,17 +137,43 @@ static Ref find_place(Translator *t, Operand table, Operand key) {
                      operand_payload(t, key));
 }
 
+/* A list that is indexed from 0 keeps that one item in a field.  */
+static ShapeField *zero_field(Translator *t, Shape *shape, Operand key, bool is_written) {
+    if (!operand_may(key, MAY_INTEGER)) return NULL;
+    ShapeField *field = shape->fields;
+    if (is_written && ir_may_count_from_zero(t->ir, key.bits))
+        field = shape_field(t, shape, value_integer(0));
+    if (!field || field->key.kind != VALUE_INTEGER || field->key.integer != 0) return NULL;
+    translator_learn(t, &field->is_used);
+    return field;
+}
+
+static Label if_zero(Translator *t, Operand key) {
+    return ir_if(t->ir, ir_with(t->ir, IR_EQ, index_of(t, key), -1), HINT_UNLIKELY);
+}
+
+static Operand get_field(Translator *t, Operand table, const ShapeField *field) {
+    /* Without a slot it is always nil, or else this is not the last pass. */
+    return operand_load(t, field->type, table.bits, field->slot == NO_SLOT ? 0 : field_offset(field));
+}
+
 static Operand get_content(Translator *t, Shape *shape, Operand table, Operand key) {
     Ir *ir = t->ir;
     shape = admit_key(t, shape, key);
     Type item = shape->item;
-    if (operand_must((Operand){.type = item}, MAY_NIL)) return operand_nil(t);
+    const ShapeField *zero = zero_field(t, shape, key, false);
+    if (!zero && !(item.kinds & ~(Kinds)MAY_NIL)) return operand_nil(t);
     Merge merge = {0};
     if (operand_may(key, MAY_INTEGER) && (shape->key.kinds & MAY_INTEGER)) {
         Ref index = index_of(t, key);
         Label elsewhere = ir_if(ir, ir_binary(ir, IR_BELOW, index, item_count(t, table)), HINT_LIKELY);
         merge_add_one(t, &merge, operand_load(t, item, item_address(t, table, index), 0));
         ir_resume(ir, elsewhere);
+    }
+    if (zero) {
+        Label other = if_zero(t, key);
+        merge_add_one(t, &merge, get_field(t, table, zero));
+        ir_resume(ir, other);
     }
     Operand found = operand_nil(t);
     if ((shape_is(shape, SHAPE_SPARSE) && shape->length <= 0) || !operand_must(key, MAY_INTEGER | MAY_NIL)) {
@@ -170,9 +196,7 @@ Operand raw_get(Translator *t, Operand table, Operand key) {
         return known_field(t, table.type.constant, constant);
     Shape *shape = type_shape(t, table.type);
     const ShapeField *field = used_field(t, shape, key);
-    if (!field) return get_content(t, shape, table, key);
-    /* Until it has a slot, this is not the last pass. */
-    return operand_load(t, field->type, table.bits, field->slot == NO_SLOT ? 0 : field_offset(field));
+    return field ? get_field(t, table, field) : get_content(t, shape, table, key);
 }
 
 Operand operand_kept(Translator *t, Operand operand) {
@@ -200,6 +224,11 @@ Operand prepare_item(Translator *t, Operand table, Operand value) {
 static void store_logged(Translator *t, Operand table, Ref pointer, size_t offset, Operand value) {
     if (!table.born && shape_is(type_shape(t, table.type), SHAPE_LASTING)) log_write(t, pointer, offset);
     operand_store(t, pointer, offset, value);
+}
+
+static void set_field(Translator *t, Operand table, ShapeField *field, Operand value) {
+    type_widen(t, &field->type, value.type);
+    if (field->slot != NO_SLOT) store_logged(t, table, table.bits, field_offset(field), value);
 }
 
 /* Stores a value that is not nil over an item that is not, or after the last one, if that is simple. */
@@ -247,6 +276,13 @@ static void assign_content(Translator *t, Operand table, Operand key, Operand va
         try_to_set_item(t, table, index_of(t, key), value, &done);
     else if (t->looked_up == key.bits)
         try_to_overwrite(t, table, key, value, &done);
+    ShapeField *zero = zero_field(t, type_shape(t, table.type), key, true);
+    if (zero) {
+        Label other = if_zero(t, key);
+        set_field(t, table, zero, value);
+        merge_add(t, &done, (Operands){0});
+        ir_resume(t->ir, other);
+    }
     guard(t,
           IR_CALL_C(t->ir, IR_BOOL, EFFECT_ANY, table_assign, t->unit.frame, table.bits, operand_head(t, key),
                     operand_payload(t, key), operand_head(t, value), operand_payload(t, value)));
@@ -281,8 +317,7 @@ void raw_set(Translator *t, Operand table, Operand key, Operand value) {
     ShapeField *field = used_field(t, shape, key);
     value = prepare_write(t, shape, table, value);
     if (field) {
-        type_widen(t, &field->type, value.type);
-        if (field->slot != NO_SLOT) store_logged(t, table, table.bits, field_offset(field), value);
+        set_field(t, table, field, value);
         return;
     }
     shape = admit_key(t, shape, key);
@@ -365,8 +400,9 @@ Label raw_next(Translator *t, Operand table, Ref *cursor, Operands *results) {
     shape_mark(t, shape, SHAPE_DICTIONARY | SHAPE_USES_CONTENTS);
     Ref place = ir_slot(ir, sizeof(size_t)), entry = ir_slot(ir, sizeof(Entry));
     ir_store(ir, place, 0, *cursor);
-    Label done =
-        ir_if(ir, IR_CALL_C(ir, IR_BOOL, EFFECT_ANY, table_advance, table.bits, place, entry), HINT_NONE);
+    Ref status = IR_CALL_C(ir, IR_INT, EFFECT_ANY, table_traverse, t->unit.frame, table.bits, place, entry);
+    guard(t, ir_with(ir, IR_NE, status, -1));
+    Label done = ir_if(ir, ir_with(ir, IR_NE, status, 0), HINT_NONE);
     *cursor = ir_load(ir, IR_INT, place, 0);
     Operand key = operand_load(t, shape->key, entry, offsetof(Entry, key));
     *results = OPERANDS(t, key, operand_load(t, list_item_type(t, table), entry, offsetof(Entry, value)));

@@ -11,6 +11,7 @@
 #define TRANSLATION_LIMIT 12 /* in one task */
 #define SCRATCH_LIMIT (256 * MIB)
 
+#define FEW_ENTRIES 4096 /* in captured tables, which are then not worth a thought */
 #define BACKOFF_LIMIT 65536
 #define GOOD_RUN 4 /* compiled records between declines that make up for one */
 
@@ -19,6 +20,7 @@
 #define STRETCH 300e-6     /* in the interpreter, between two reviews */
 #define LEAST_COMPILE 4e-3
 #define COMPILE_PER_INSTRUCTION 10e-6
+#define COPY_PER_ENTRY 60e-9
 #define LOSS_ALLOWED 20e-3
 
 #define PAYBACK 3         /* the interpreter's forecast time, in compilations */
@@ -42,7 +44,51 @@ static void delete_programs(Program *program) {
     }
 }
 
+/* The same in two tasks of a worker only if their steps have the same captures, with the same contents. */
+static uint64_t reuse_key(const Tier *tier) {
+    uint64_t key = (uintptr_t)tier->site;
+    for (size_t i = 0; i < tier->request.step_count; i++) key = bits_mix(key) + tier->request.steps[i].copy;
+    return key;
+}
+
+/* Copying large captured tables again for every task would cost more than running it. */
+static void keep_for_reuse(Tier *tier) {
+    Program *program = tier->program, **kept = &worker_of(tier->L)->programs;
+    if (!tier->code || tier->has_given_up || program->captured_entries <= FEW_ENTRIES ||
+        program->writes_captures)
+        return;
+    if (tier->request.job == JOB_PARTITION &&
+        (tier->request.argument.kind != VALUE_NIL || tier->request.steps->op == STEP_PARTITION_WITH_INDEX))
+        return;
+    if (tier->fingerprint && tier->fingerprint != program_fingerprint(program)) return;
+    tier->program = program->earlier;
+    program->earlier = *kept;
+    program->code = tier->code;
+    program->reuse_key = bits_mix(reuse_key(tier)) + tier->samples_used;
+    *kept = program;
+}
+
+/* With the lock held. */
+static void reuse(Tier *tier) {
+    uint64_t key = bits_mix(reuse_key(tier)) + tier->site->samples.count;
+    Program **link = &worker_of(tier->L)->programs;
+    while (*link && (*link)->reuse_key != key) link = &(*link)->earlier;
+    if (!*link || !program_rebind(*link, tier->request.steps)) return;
+    tier->program = *link;
+    *link = tier->program->earlier;
+    tier->program->earlier = NULL;
+    tier->program_count = 1;
+    tier->code = tier->program->code;
+    tier->samples_used = tier->site->samples.count;
+}
+
+void fast_forget(struct Program **programs) {
+    delete_programs(*programs);
+    *programs = NULL;
+}
+
 void tier_destroy(Tier *tier) {
+    keep_for_reuse(tier);
     delete_programs(tier->program);
 }
 
@@ -123,7 +169,7 @@ static bool is_worth_compiling(const Tier *tier, bool *is_gamble) {
 static bool is_worth_translating(const Tier *tier) {
     const Site *site = tier->site;
     if (tier->code && tier->samples_used == site->samples.count &&
-        !(tier->program->guesses_lengths && site->needs_general_code))
+        !(tier->program->guesses_lengths && site->lengths_vary))
         return false;
     if (tier->jit->mode == JIT_ALWAYS) return true;
     bool is_gamble, is_first = tier->program_count == 0;
@@ -134,7 +180,7 @@ static bool is_worth_translating(const Tier *tier) {
     return tier->interpreted + ahead >= cost && is_worth_compiling(tier, &is_gamble);
 }
 
-static void find_code(Tier *tier, double seconds, bool is_specific) {
+static void find_code(Tier *tier, double seconds, bool fixes_captures) {
     Jit *jit = tier->jit;
     Site *site = tier->site;
     const Ir *ir = &tier->program->ir;
@@ -143,7 +189,7 @@ static void find_code(Tier *tier, double seconds, bool is_specific) {
     site->compile_seconds = LEAST_COMPILE + COMPILE_PER_INSTRUCTION * (double)ir_count(ir);
     bool is_gamble, has_compiled, may_compile = is_worth_compiling(tier, &is_gamble);
     /* Code for the same records can only be different because of what it captures. */
-    bool expects_code = is_specific && site->compilations && site->covered == tier->samples_used;
+    bool expects_code = fixes_captures && site->compilations && site->covered == tier->samples_used;
     may_compile &= !expects_code;
     site->has_code = may_compile || site->has_code;
     site->covered = tier->samples_used;
@@ -153,7 +199,7 @@ static void find_code(Tier *tier, double seconds, bool is_specific) {
     if (tier->code && jit->mode == JIT_ALWAYS) jit_wait(jit, tier->code);
     pthread_mutex_lock(&jit->lock);
     site->has_code = tier->code != NULL;
-    site->needs_general_code |= expects_code && !tier->code;
+    site->captures_vary |= expects_code && !tier->code;
     if (has_compiled) {
         site->compilations++;
         site->interpreted = 0;
@@ -162,12 +208,24 @@ static void find_code(Tier *tier, double seconds, bool is_specific) {
     pthread_mutex_unlock(&jit->lock);
 }
 
+/* Its captured tables are too large to copy for the work in sight. */
+static void put_off(Tier *tier, Program *program) {
+    pthread_mutex_lock(&tier->jit->lock);
+    tier->site->translation_seconds = 4 * PAYBACK * COPY_PER_ENTRY * (double)program->captured_entries;
+    pthread_mutex_unlock(&tier->jit->lock);
+    program_delete(program);
+}
+
 /* Takes over the samples. */
 static void translate(Tier *tier, Samples *samples) {
     Request request = tier->request;
     pthread_mutex_lock(&tier->jit->lock);
     request.samples = tier->site->is_varied ? NULL : samples;
-    request.is_specific = !tier->site->needs_general_code;
+    request.fixes_captures = !tier->site->captures_vary;
+    request.fixes_lengths = !tier->site->lengths_vary;
+    if (tier->jit->mode == JIT_AUTO && !tier->site->has_code)
+        request.entry_limit =
+            FEW_ENTRIES + (size_t)((tier->interpreted + forecast(tier)) / PAYBACK / COPY_PER_ENTRY);
     pthread_mutex_unlock(&tier->jit->lock);
     tier->samples_used = samples->count;
     double begun = clock_seconds();
@@ -175,12 +233,16 @@ static void translate(Tier *tier, Samples *samples) {
     buffer_destroy(&samples->bytes);
     tier->code = NULL;
     tier->fingerprint = 0;
+    if (program && request.entry_limit && program->captured_entries > request.entry_limit) {
+        put_off(tier, program);
+        return;
+    }
     tier->has_given_up = !program || !program->can_finish || ++tier->program_count > TRANSLATION_LIMIT;
     if (program) {
         program->earlier = tier->program;
         tier->program = program;
     }
-    if (!tier->has_given_up) find_code(tier, clock_seconds() - begun, request.is_specific);
+    if (!tier->has_given_up) find_code(tier, clock_seconds() - begun, request.fixes_captures);
     if (!tier->code) return;
     tier->interpreted = tier->lost = 0;
     tier->records = tier->owed = tier->backoff = 0;
@@ -190,6 +252,7 @@ static void translate(Tier *tier, Samples *samples) {
 static bool review(Tier *tier, const Batch *in, size_t position, Samples *samples) {
     Site *site = tier->site;
     pthread_mutex_lock(&tier->jit->lock);
+    if (!tier->program && !tier->handed && tier->site->has_code) reuse(tier);
     account(tier, position);
     tier->offered = in->count - position;
     if (tier->jit->mode == JIT_AUTO && tier->lost > LOSS_ALLOWED + tier->pace * (double)tier->records)
@@ -248,7 +311,7 @@ void tier_note_decline(Tier *tier, const Batch *in, size_t position, Value state
     pthread_mutex_lock(&tier->jit->lock);
     tier->site->is_varied = samples_are_full(&tier->site->samples);
     add_sample(tier, in, position, state);
-    tier->site->needs_general_code |=
+    tier->site->lengths_vary |=
         tier->program->guesses_lengths && tier->site->samples.count == tier->samples_used;
     pthread_mutex_unlock(&tier->jit->lock);
     bool backs_off = done < GOOD_RUN && tier->jit->mode == JIT_AUTO;

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "worker/accumulator.h"
+
 #define PASS_LIMIT 100
 #define STACK_NEEDED 32
 
@@ -20,6 +22,13 @@ typedef struct Parameter {
     uint64_t word;
     Known *table; /* in place of `word`, its copy */
 } Parameter;
+
+/* A parameter that belongs to the task's step. */
+typedef struct Binding {
+    size_t parameter, step;
+    const Known *accumulator;
+    struct Binding *next;
+} Binding;
 
 _Noreturn void translator_out_of_memory(Translator *t) {
     lua_pushnil(t->L);
@@ -118,6 +127,31 @@ Ref parameter_for_copy(Translator *t, Known *table) {
     return add_parameter(t, IR_POINTER, (Parameter){0, table});
 }
 
+Ref parameter_of_step(Translator *t, const Known *accumulator) {
+    Binding *binding = translator_alloc(t, sizeof *binding);
+    *binding = (Binding){t->parameters.size / sizeof(Parameter), (size_t)(t->step - t->request->steps),
+                         accumulator, t->program->bindings};
+    t->program->bindings = binding;
+    return parameter(t, IR_POINTER, 0);
+}
+
+bool program_rebind(Program *program, LiveStep *steps) {
+    lua_State *L = program->L;
+    if (!lua_checkstack(L, LUA_MINSTACK)) return false;
+    for (const Binding *binding = program->bindings; binding; binding = binding->next) {
+        void *address = &steps[binding->step].random;
+        if (binding->accumulator) {
+            lua_rawgeti(L, LUA_REGISTRYINDEX, program->anchors);
+            lua_rawgeti(L, -1, binding->accumulator->anchor);
+            address = accumulator_sum(L, -1, &steps[binding->step]);
+            lua_pop(L, 2);
+        }
+        if (!address) return false;
+        program->parameters[binding->parameter] = (uintptr_t)address;
+    }
+    return true;
+}
+
 Ref unit_begin(Translator *t) {
     Ref address = ir_begin_function(t->ir);
     t->unit = (Unit){.frame = ir_input(t->ir, 0)};
@@ -204,6 +238,7 @@ static void run_pass(Translator *t) {
     if (ir_failed(t->ir)) translator_out_of_memory(t);
     t->pass++;
     t->program->guesses_lengths = t->changed = t->program->can_finish = false;
+    t->program->bindings = NULL;
     t->program->reason[0] = '\0';
     t->guards = t->loop_count = 0;
     t->place = (Place){t, 0};
@@ -248,6 +283,7 @@ static int translate_protected(lua_State *L) {
     shapes_lay_out(t);
     known_make_copies(t);
     fill_parameters(t);
+    if (!program_rebind(program, t->request->steps)) translator_out_of_memory(t);
     return 0;
 }
 

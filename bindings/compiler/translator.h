@@ -48,6 +48,11 @@ typedef struct Memo {
     size_t count, capacity;
 } Memo;
 
+#define RECENT_TEXTS 1024
+typedef struct CopiedText {
+    const char *original, *copy;
+} CopiedText;
+
 struct Translator {
     lua_State *L;
     const Request *request;
@@ -60,6 +65,7 @@ struct Translator {
     struct Chore *chores;
     Callee *callees[CALLEE_LIMIT];
     int callee_count;
+    CopiedText *recent_texts;
     Shape *state_shape;     /* a combiner's */
     bool may_log;           /* the code has writes that a decline must undo */
     size_t guards_in_all;   /* as of the pass before */
@@ -111,6 +117,8 @@ Place place_enter(Translator *t, int tag);
 void translator_learn(Translator *t, bool *flag);
 /* The address of a captured table's native copy, which is made after the last pass. */
 Ref parameter_for_copy(Translator *t, Known *table);
+/* The address of the step's Random, or of its sum for an accumulator. */
+Ref parameter_of_step(Translator *t, const Known *accumulator);
 /* Starts an IR function, and gives its address. The caller fills the decline block. */
 Ref unit_begin(Translator *t);
 void poll_cancellation(Translator *t);
@@ -234,8 +242,8 @@ Operand name_of_kind(Translator *t, Operand value, const KindName *names);
 /* An argument that may be nil, but not absent. */
 Operand required(Translator *t, Operands arguments, int index);
 Label iterate_next(Translator *t, Operands arguments, Operands *results);
-/* Where this step's sum is; NULL unless it is an accumulator that compiled code can add to. */
-Value *accumulator_cell(Translator *t, Operand accumulator);
+/* Whether it is one that compiled code can add to. */
+bool is_accumulator(Translator *t, Operand accumulator);
 extern const Intrinsic accumulator_add_intrinsic;
 
 /* inline_codec.c */

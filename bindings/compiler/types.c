@@ -93,7 +93,7 @@ Shape *shape_new(Translator *t) {
 }
 
 static bool is_field_key(const Shape *shape, Value key) {
-    return !(shape->flags & (key.kind == VALUE_STRING ? SHAPE_DICTIONARY : SHAPE_ARRAY));
+    return !(shape->flags & (key.kind == VALUE_STRING || key.integer == 0 ? SHAPE_DICTIONARY : SHAPE_ARRAY));
 }
 
 static void absorb_field(Translator *t, Shape *shape, const ShapeField *field) {
@@ -122,7 +122,7 @@ void shape_mark(Translator *t, Shape *shape, uint32_t flags) {
 
 void shape_admit_length(Translator *t, Shape *shape, int64_t length) {
     shape = shape_find(shape);
-    bool is_fixed = t->request->is_specific && length > 0 && length < SAMPLED_ITEMS &&
+    bool is_fixed = t->request->fixes_lengths && length > 0 && length < SAMPLED_ITEMS &&
                     (!shape->length || shape->length == length);
     int joined = is_fixed ? (int)length : LENGTH_VARIES;
     t->changed |= joined != shape->length;
@@ -139,6 +139,12 @@ void shape_add_metatable(Translator *t, Shape *shape, Known *metatable) {
     else
         shape->metatables[shape->metatable_count++] = metatable;
     t->changed = true;
+}
+
+ShapeField *shape_find_field(Shape *shape, Value key) {
+    ShapeField *field = is_field_key(shape_find(shape), key) ? shape_find(shape)->fields : NULL;
+    while (field && !value_equal(field->key, key)) field = field->next;
+    return field;
 }
 
 ShapeField *shape_field(Translator *t, Shape *shape, Value key) {
@@ -163,7 +169,7 @@ ShapeField *shape_field(Translator *t, Shape *shape, Value key) {
 
 Type *shape_admit(Translator *t, Shape *shape, Value key) {
     shape = shape_find(shape);
-    if (key.kind == VALUE_INTEGER ? key.integer > TUPLE_LIMIT : key.kind != VALUE_STRING)
+    if (key.kind == VALUE_INTEGER ? key.integer < 1 || key.integer > TUPLE_LIMIT : key.kind != VALUE_STRING)
         shape_mark(t, shape, key.kind == VALUE_INTEGER ? SHAPE_ARRAY : SHAPE_DICTIONARY);
     if (shape->field_count >= FIELD_LIMIT) shape_mark(t, shape, SHAPE_DICTIONARY);
     bool is_constant = key.kind == VALUE_INTEGER || key.kind == VALUE_STRING;

@@ -124,6 +124,8 @@ void shape_admit_length(Translator *t, Shape *shape, int64_t length);
 void shape_add_metatable(Translator *t, Shape *shape, Known *metatable);
 /* The field for a constant key; NULL if such a key goes to the items or the hash. */
 ShapeField *shape_field(Translator *t, Shape *shape, Value key);
+/* The same, but NULL too if there is none yet. */
+ShapeField *shape_find_field(Shape *shape, Value key);
 /* Describing one instance: shape_admit for each entry, then shape_end_instance. shape_admit gives the type to
  * widen with the entry's value, which is good until the shape next changes. */
 Type *shape_admit(Translator *t, Shape *shape, Value key);

@@ -31,6 +31,7 @@ Worker *worker_new(WorkerHost *host, size_t memory, Error *error) {
 
 void worker_delete(Worker *worker) {
     if (!worker) return;
+    fast_forget(&worker->programs);
     if (worker->L) lua_close(worker->L);
     heap_destroy(&worker->heap);
     pattern_cache_delete(worker->patterns);
@@ -145,6 +146,7 @@ static int begin_stage(lua_State *L) {
 }
 
 bool worker_begin_stage(Worker *worker, Error *error) {
+    fast_forget(&worker->programs);
     return worker_call(worker, begin_stage, &(Activity){0}, error);
 }
 

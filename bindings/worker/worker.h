@@ -49,6 +49,7 @@ typedef struct Worker {
     bool is_doomed;
     Error doom;
 
+    struct Program *programs; /* see fast_forget */
     uint64_t copy_count;
     uint64_t patch_epoch; /* changes whenever a patch is applied */
     struct Copy *copies_in_use;

@@ -191,6 +191,16 @@ twins.compiles("captured and broadcast tables", function(sc)
     :collect()
 end)
 
+twins.compiles("a large captured table serves task after task", function(sc)
+  local names, found = {}, sc:accumulator(0)
+  for i = 0, 6000 do names[i], names["a key that is long, number " .. i] = "n" .. i % 5, i end
+  local results = sc:range(0, 7000, 250, 4):map(function(n)
+    found:add(names[n] and 1 or 0)
+    return { names[n] or math.random(100), names["a key that is long, number " .. n] }
+  end):collect()
+  return { results, found:value() }
+end)
+
 local Shape = {}
 Shape.__index = Shape
 function Shape:describe() return ("%s of %g"):format(self.kind, self:area()) end

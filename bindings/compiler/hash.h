@@ -1,0 +1,80 @@
+/* The part of a native table that is not its items or fields. An entry holds a short key itself, so finding
+ * it touches one line of memory. */
+#pragma once
+
+#include "base/random.h"
+#include "record/order.h"
+
+#define INLINE_KEY_LIMIT 14
+
+/* The top byte of `high` is the kind, and is 0 in a free entry. A string of up to INLINE_KEY_LIMIT bytes is
+ * its bytes and then its size, under KIND_INLINE. Any other key has its payload in `low` and its size in
+ * `high`; a long string has some of its hash there too. */
+typedef struct HashKey {
+    uint64_t low, high;
+} HashKey;
+
+#define KIND_INLINE 0x80
+
+typedef struct HashEntry {
+    HashKey key;
+    Value value; /* nil if the key has been removed */
+} HashEntry;
+
+typedef struct Hash {
+    size_t count; /* with the removed keys */
+    size_t capacity;
+    HashEntry *entries;
+} Hash;
+
+/* With room for `count` keys. NULL when memory runs out. */
+Hash *hash_new(Arena *arena, size_t count);
+/* For a key that it does not have, and has room for. */
+void hash_add(Hash *hash, HashKey key, Value value);
+
+static inline bool hash_is_full(const Hash *hash) {
+    return hash->count >= hash->capacity - hash->capacity / 4;
+}
+
+static inline uint64_t low_bytes(uint64_t word, size_t count) {
+    return count >= 8 ? word : word & (((uint64_t)1 << count * 8) - 1);
+}
+
+/* Of a key that is not nil, nor a float that equals an integer. A string needs READ_AHEAD. */
+static inline HashKey hash_key(Value key) {
+    uint64_t kind = key.kind, size = key.size;
+    if (kind != VALUE_STRING)
+        return (HashKey){kind < VALUE_INTEGER ? 0 : (uint64_t)key.integer, kind << 56 | size};
+    if (size > INLINE_KEY_LIMIT)
+        return (HashKey){(uint64_t)key.integer, kind << 56 | value_hash(key) >> 40 << 32 | size};
+    uint64_t rest = low_bytes(load_u64(key.bytes + 8), size > 8 ? size - 8 : 0);
+    return (HashKey){low_bytes(load_u64(key.bytes), size), (uint64_t)KIND_INLINE << 56 | size << 48 | rest};
+}
+
+/* A short string is a view of the key. */
+static inline Value hash_key_value(const HashKey *key) {
+    uint32_t kind = (uint32_t)(key->high >> 56);
+    if (kind == KIND_INLINE) return value_string((const char *)key, key->high >> 48 & 255);
+    return (Value){.kind = kind, .size = (uint32_t)key->high, .integer = (int64_t)key->low};
+}
+
+static inline bool hash_key_is_long(HashKey key) {
+    return key.high >> 56 == VALUE_STRING;
+}
+
+/* The entry that has the key, or the free one that would. The capacity salts the hash, or else copying one
+ * table's keys in order into another would crowd them together. */
+static inline HashEntry *hash_find(const Hash *hash, HashKey key) {
+    bool is_long = hash_key_is_long(key);
+    Value text = hash_key_value(&key);
+    uint64_t word = is_long ? load_u64(text.bytes + text.size - 8) : key.low;
+    uint64_t code = bits_mix(word + (key.high + hash->capacity) * 0x9e3779b97f4a7c15U);
+    for (;; code++) {
+        HashEntry *entry = &hash->entries[code & (hash->capacity - 1)];
+        if (entry->key.high == key.high &&
+            (entry->key.low == key.low ||
+             (is_long && memcmp(hash_key_value(&entry->key).bytes, text.bytes, text.size) == 0)))
+            return entry;
+        if (!entry->key.high) return entry;
+    }
+}
