@@ -1,6 +1,5 @@
 #include "shuffle/key_table.h"
 
-#include <assert.h>
 #include <math.h>
 
 #include "shuffle/copy.h"

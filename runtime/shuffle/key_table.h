@@ -1,6 +1,7 @@
 /* The hash table under combining, grouping and joining. It gives each distinct key a Value for the caller's
  * use, and keeps the keys in the order in which they first came, so nothing depends on its hash.
- * It works on a batch at a time, to overlap the cache misses. A zeroed KeyTable is empty and ready. */
+ * It works on a batch at a time, to overlap the cache misses. String keys need their READ_AHEAD. A zeroed
+ * KeyTable is empty and ready. */
 #pragma once
 
 #include "record/batch.h"

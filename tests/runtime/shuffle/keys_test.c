@@ -126,7 +126,7 @@ Test(key_table, close_integers_are_indexed_directly_until_another_key_comes) {
         }
         cr_assert_eq(wrong, 0);
         cr_assert(direct > 0 && direct < COUNT);
-        Value keys[] = {value_text("other"), spreading_key(origins[round], 7)}, *found[2];
+        Value keys[] = {value_boolean(true), spreading_key(origins[round], 7)}, *found[2];
         cr_assert(key_table_add(&table, keys, 2, found, &error));
         cr_assert(!table.is_direct && key_table_index(&table, found[1]) == 7);
         key_table_destroy(&table);
