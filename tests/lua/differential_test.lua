@@ -7,7 +7,7 @@ local generator = require("differential.generator")
 local PROGRAMS_PER_CONTEXT = 100 -- a context keeps the code that it has compiled
 
 local firstSeed = math.tointeger(tonumber(os.getenv("SPARKL_SEED"))) or 1
-local wanted = tonumber(os.getenv("SPARKL_CASES")) or t.long and 1000000 or 4000
+local wanted = tonumber(os.getenv("SPARKL_CASES")) or t.long and 1000000 or 10000
 
 t.test("compiled code agrees with the interpreter", function()
   local totals = { cases = 0, errors = 0, offered = 0, taken = 0 }

@@ -2,6 +2,7 @@
 local harness = require("harness")
 
 local FAILING_RECORDS = 6 -- at most so many are tried, since each needs a job of its own
+local SCREENED_RECORDS = 40 -- past these, screening stops once it has found that many
 
 ---@class differential.Comparer
 ---@field screening sparkl.Context finds the records that raise errors
@@ -42,6 +43,7 @@ end
 ---@param good any[]
 ---@param bad any[]
 function Comparer:screen(job, records, first, last, good, bad)
+  if #bad >= FAILING_RECORDS and first > SCREENED_RECORDS then return end
   if run(self.screening, job, table.move(records, first, last, 1, {})) then
     table.move(records, first, last, #good + 1, good)
   elseif first >= last then

@@ -16,8 +16,6 @@ local pick = values.pick
 
 local generator = {}
 
-generator.recordCount = 40
-
 local tableTypes = {
   nums = true, strs = true, dict = true, rec = true, recs = true, point = true, pair = true, tree = true,
 }
@@ -186,7 +184,7 @@ local function records(type)
   local lines, strayChance = {}, pick({ 8, 1000, 1000 })
   -- A table in place of a scalar or a point, or within a pair, could show its address.
   local stray = tableTypes[type] and type ~= "point" and type ~= "pair" and "stray" or "scalar"
-  for i = 1, generator.recordCount do
+  for i = 1, pick({ 40, 40, 40, 300 }) do
     lines[i] = values.draw[math.random(strayChance) == 1 and stray or type]() .. ","
   end
   return table.concat(lines, "\n")

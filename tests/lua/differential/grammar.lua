@@ -43,6 +43,7 @@ grammar.expressions = {
     "$point < $point", "type($any) == 'string'", "math.type($num) == 'float'", "math.ult($int, $int)",
     "$str:match($pattern) ~= nil", "next($dict) == nil", "pcall(?binary, $num, $any)", "$tree == $tree",
     "({[$tree] = true})[$tree] ~= nil", "getmetatable($point) == Point", "?rec.list == ?nums",
+    "?int + 0x20000000000000 == ^1 + 0x1p53", "?int + 0x1p62 < ^1 + 0x4000000000000000", "?int <= ^1 + 0.0",
   },
   word = { "$str:sub(1, $small)", "$strs[$index]", "$str:match('%w+') or ''", "tostring($small)" },
   str = {
@@ -122,6 +123,10 @@ grammar.statements = {
   "?rec.list[$index] = $num", "?recs[$index] = $rec", "?recs[$index].i = $int", "?point.x = $num",
   "?dict[$key] = $int", "?dict[$key] = nil", "?dict.n = (^1.n or 0) + 1", "table.move(?nums, 1, 2, 2)",
   "if $bool and $bool and $bool then error($word) end", "assert($any or $bool or $bool, $word)",
+  "local +recs = {}\nfor i = 1, 3 do ^1[i] = {i = i, n = $num, s = $word, list = {i, $num, 0}} end",
+  "local +nums = {1, 1, 0}\nfor i = 1, $index do ^1 = {^1[2], ^1[1] + ^1[2], ^1[3] + $num} end",
+  "for i = 1, 3 do local new = {i, $int} if i == $index then &pair = new end end",
+  "local +int = 0\ndo local last for i = 1, 3 do local new = {i} ^1 = ^1 * 4 + (last or new)[1] last = new end end",
   "for _, v in pairs($dict) do &int = ^1 + (math.type(v) == 'integer' and v or 1) end",
   "local +strs = {'', '', ''}\nfor k in pairs($dict) do ^1[#^1 + 1] = tostring(k) end\ntable.sort(^1)",
 }
