@@ -19,11 +19,19 @@ static Table *move_table(Collector *collector, Table *table) {
     return moved;
 }
 
+static const char *move_text(Collector *collector, Slice text) {
+    if (text.size < SHARED_TEXT) return copy(collector, text.bytes, text.size, text.size);
+    CopiedText *noted = &collector->texts[bits_mix((uintptr_t)text.bytes) % COUNT_OF(collector->texts)];
+    if (noted->original != text.bytes || noted->size != text.size)
+        *noted = (CopiedText){text.bytes, copy(collector, text.bytes, text.size, text.size), text.size};
+    return noted->copy;
+}
+
 void collector_keep(Collector *collector, Value *value) {
     if (value->kind == KIND_TABLE || (value->kind == KIND_FUNCTION && value->bytes))
         value->bytes = (const char *)move_table(collector, value_table(*value));
     else if (value->kind >= VALUE_STRING && value->kind < VALUE_KINDS)
-        value->bytes = copy(collector, value->bytes, value->size, value->size);
+        value->bytes = move_text(collector, value_slice(*value));
 }
 
 /* A traversal may be under way, so entries keep their places. That rules out tables as keys, which are hashed

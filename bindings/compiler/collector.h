@@ -6,6 +6,7 @@
 typedef struct Collector {
     Arena arena;
     Buffer unscanned; /* pointers to copies whose contents have yet to move */
+    CopiedText texts[256];
     bool failed;
 } Collector;
 

@@ -48,7 +48,7 @@ static bool merge_item(Translator *t, const Merge *merge, int index, Operand *me
     const Ir *ir = t->ir;
     Operand first = operands_at(t, merge->paths->operands, index);
     Type type = {0};
-    bool differs = false, is_spare = true, has_object = false;
+    bool differs = false, is_spare = true, is_kept = true, has_object = false;
     uint32_t born = 0;
     for (const MergePath *path = merge->paths; path; path = path->next) {
         Operand item = operands_at(t, path->operands, index);
@@ -56,6 +56,7 @@ static bool merge_item(Translator *t, const Merge *merge, int index, Operand *me
         differs |= item.type.kinds != first.type.kinds || !same_ref(ir, item.kind, first.kind) ||
                    !same_ref(ir, item.size, first.size) || !same_ref(ir, item.bits, first.bits);
         is_spare &= item.is_spare || operand_must(item, MAY_NIL);
+        is_kept &= item.is_kept || !operand_may(item, MAY_STRING);
         if (!operand_may(item, MAY_TABLE | MAY_FUNCTION)) continue;
         born = has_object && born != item.born ? 0 : item.born;
         has_object = true;
@@ -63,6 +64,7 @@ static bool merge_item(Translator *t, const Merge *merge, int index, Operand *me
     *merged = differs ? phis_for(t, type) : first;
     merged->type = type;
     merged->born = born;
+    merged->is_kept = is_kept;
     merged->is_spare = is_spare;
     return differs;
 }

@@ -229,7 +229,7 @@ void known_describe(Translator *t, Known *table) {
 static Value copy_text(Translator *t, Value text) {
     CopiedText *recent = &t->recent_texts[bits_mix((uintptr_t)text.bytes) % RECENT_TEXTS];
     if (recent->original != text.bytes)
-        *recent = (CopiedText){text.bytes, arena_copy(&t->program->arena, text.bytes, text.size)};
+        *recent = (CopiedText){text.bytes, arena_copy(&t->program->arena, text.bytes, text.size), text.size};
     if (!recent->copy) translator_out_of_memory(t);
     return value_string(recent->copy, text.size);
 }

@@ -25,6 +25,7 @@ void frame_destroy(Frame *frame) {
 
 void frame_reset_scratch(Frame *frame) {
     arena_reset(&frame->scratch);
+    frame->kept_last = (CopiedText){0};
 }
 
 bool frame_grow_log(Frame *frame) {
@@ -65,9 +66,13 @@ void *frame_alloc(Frame *frame, bool lasting, size_t size) {
 
 Value frame_keep(Frame *frame, Value value) {
     if (value.kind != VALUE_STRING) return value;
+    if (value.size >= SHARED_TEXT && value.bytes == frame->kept_last.original &&
+        value.size == frame->kept_last.size)
+        return value_string(frame->kept_last.copy, value.size);
     char *copy = frame_alloc(frame, true, value.size);
     if (!copy) return value_declined();
     if (value.size) memcpy(copy, value.bytes, value.size);
+    if (value.size >= SHARED_TEXT) frame->kept_last = (CopiedText){value.bytes, copy, value.size};
     return value_string(copy, value.size);
 }
 

@@ -115,6 +115,13 @@ typedef struct Undo {
     Value old;
 } Undo;
 
+/* A long string that is stored in many places is copied once, as far as such notes can tell. */
+#define SHARED_TEXT 64
+typedef struct CopiedText {
+    const char *original, *copy;
+    size_t size;
+} CopiedText;
+
 #define GARBAGE_LIMIT (6 * MIB) /* in `texts` and `scratch`, at which compiled code ends its run */
 
 typedef struct Frame {
@@ -125,6 +132,7 @@ typedef struct Frame {
     Arena *texts;  /* for new strings and encodings */
     Arena scratch; /* for tables that die with their record */
     Arena lasting;
+    CopiedText kept_last;
     size_t scratch_limit, lasting_limit; /* the first is also for `texts` */
     Undo *undo, *undo_next, *undo_end;   /* NULL if no table is lasting */
 

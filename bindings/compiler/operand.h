@@ -15,6 +15,7 @@ typedef struct Operand {
     Ref bits; /* IR_FLOAT or IR_POINTER if every kind with a payload agrees, else IR_INT. 0 if none has one.
                */
     uint32_t born; /* of a table or closure made for this record, the Loop.serial that it was made in */
+    bool is_kept;  /* if it is a string, it came from a table that lasts */
     bool is_spare; /* gsub's count or assert's message, which an operation may throw away */
 } Operand;
 

@@ -196,11 +196,13 @@ Operand raw_get(Translator *t, Operand table, Operand key) {
         return known_field(t, table.type.constant, constant);
     Shape *shape = type_shape(t, table.type);
     const ShapeField *field = used_field(t, shape, key);
-    return field ? get_field(t, table, field) : get_content(t, shape, table, key);
+    Operand value = field ? get_field(t, table, field) : get_content(t, shape, table, key);
+    value.is_kept = shape_is(shape, SHAPE_LASTING);
+    return value;
 }
 
 Operand operand_kept(Translator *t, Operand operand) {
-    if (!operand_may(operand, MAY_STRING) || operand.type.constant) return operand;
+    if (!operand_may(operand, MAY_STRING) || operand.type.constant || operand.is_kept) return operand;
     Ref pair = IR_CALL_C(t->ir, IR_PAIR, EFFECT_ANY, frame_keep, t->unit.frame, operand_head(t, operand),
                          operand_payload(t, operand));
     return operand_of_value(t, operand.type, pair);

@@ -1,40 +1,8 @@
 /* Translates the bytecode of one call of a Lua function, block by block. */
-#include <assert.h>
-
-#include "compiler/translator.h"
+#include "compiler/activation.h"
 
 #define EVENT_ADD 6 /* the number of __add, from which Lua's events follow the order of lua_arith */
-#define SHORT_LOOP ((int64_t)1 << 24)
 #define CONSTRUCTOR_KEYS 64
-
-typedef struct BlockState {
-    Merge entries;
-
-    /* Of a loop's head. */
-    Loop loop;
-    Registers variables;
-    bool is_bounded;
-    bool *pulls; /* it reads a partition, which may move any table or string */
-    size_t pulls_before;
-    int counter; /* the register of a numeric loop with small constant bounds, or 0 */
-    int32_t least, most;
-} BlockState;
-
-typedef struct Activation {
-    Translator *t;
-    Call call;
-    const Flow *flow;
-    const Prototype *prototype;
-    Operand *registers; /* and last, the closure itself */
-    int register_count;
-    Operands varargs;
-    Operands open; /* the results of the instruction before, from register `open_base` on */
-    int open_base;
-    BlockState *blocks; /* by rank */
-    const FlowBlock *block;
-    int pc;
-    Merge returns;
-} Activation;
 
 static Operand get(Activation *a, int index) {
     if (!flow_has_cell(a->flow, a->pc, index)) return a->registers[index];
@@ -68,7 +36,7 @@ static Operands get_many(Activation *a, int first, int count) {
     return count < 0 ? operands_join(a->t, fixed.items, fixed.count, a->open) : fixed;
 }
 
-static void set_many(Activation *a, int first, int count, Operands values) {
+void activation_set_many(Activation *a, int first, int count, Operands values) {
     a->open = values;
     a->open_base = first;
     for (int i = 0; i < count; i++) set(a, first + i, operands_at(a->t, values, i));
@@ -102,7 +70,7 @@ static Registers with_self(const Activation *a, Registers set) {
     return set;
 }
 
-static void go_to(Activation *a, int pc) {
+void activation_go_to(Activation *a, int pc) {
     Translator *t = a->t;
     if (ir_is_dead(t->ir)) return;
     const FlowBlock *target = a->flow->block_at[pc];
@@ -119,16 +87,7 @@ static void go_to(Activation *a, int pc) {
     merge_add(t, &state->entries, gather(a, registers, &live));
 }
 
-/* The variables that are saved around a call, if it turns out to read a partition: see partition.h. */
-typedef struct Saving {
-    bool *pulls;
-    size_t pulls_before;
-    Registers saved;
-    Operands variables;
-    Ref roots;
-} Saving;
-
-static Saving save_below(Activation *a, int limit) {
+Saving activation_save(Activation *a, int limit) {
     Translator *t = a->t;
     Saving saving = {.pulls = fact_here(t, FACT_PULLS, 0, sizeof(bool)), .pulls_before = t->pulls};
     a->call.has_roots = a->varargs.count == 0;
@@ -143,7 +102,7 @@ static Saving save_below(Activation *a, int limit) {
     return saving;
 }
 
-static void restore(Activation *a, const Saving *saving) {
+void activation_restore(Activation *a, const Saving *saving) {
     a->call.has_roots = false;
     if (saving->roots) scatter(a, roots_pop(a->t, saving->roots, saving->variables), &saving->saved);
     if (a->t->pulls != saving->pulls_before) translator_learn(a->t, saving->pulls);
@@ -152,9 +111,9 @@ static void restore(Activation *a, const Saving *saving) {
 /* A test runs the jump after it if the condition equals its k. */
 static void branch(Activation *a, Instruction i, Ref condition) {
     Label otherwise = ir_if(a->t->ir, condition, HINT_NONE);
-    go_to(a, a->pc + (i.k ? 1 : 2));
+    activation_go_to(a, a->pc + (i.k ? 1 : 2));
     ir_resume(a->t->ir, otherwise);
-    go_to(a, a->pc + (i.k ? 2 : 1));
+    activation_go_to(a, a->pc + (i.k ? 2 : 1));
 }
 
 /* The same on whether a register is among some kinds, which each way then knows. */
@@ -166,7 +125,7 @@ static void branch_on_kind(Activation *a, Instruction i, int index, Kinds kinds)
         Operand narrowed = operand_narrow(t, tested, holds ? kinds : ~kinds);
         if (!flow_has_cell(a->flow, a->pc, index)) a->registers[index] = narrowed;
         if (i.op == OP_TESTSET && holds == i.k) set(a, i.a, narrowed);
-        go_to(a, a->pc + (holds == i.k ? 1 : 2));
+        activation_go_to(a, a->pc + (holds == i.k ? 1 : 2));
         a->registers[i.a] = target;
         a->registers[index] = source;
         ir_resume(t->ir, holds ? otherwise : 0);
@@ -208,126 +167,6 @@ static void translate_arithmetic(Activation *a, Instruction i) {
         op = LUA_OPADD;
     }
     set(a, i.a, written.k ? arithmetic(a->t, op, right, left) : arithmetic(a->t, op, left, right));
-}
-
-static Ref integer_limit(Translator *t, Operand limit, Ref is_rising) {
-    Ir *ir = t->ir;
-    Merge merge = {0};
-    Label is_float = ir_if(ir, operand_is(t, limit, MAY_INTEGER), HINT_NONE);
-    merge_add_one(t, &merge, operand_narrow(t, limit, MAY_INTEGER));
-    ir_resume(ir, is_float);
-    Ref real = operand_expect(t, operand_narrow(t, limit, ~(Kinds)MAY_INTEGER), MAY_FLOAT).bits;
-    Ref whole = ir_select(ir, is_rising, ir_unary(ir, IR_FLOOR, real), ir_unary(ir, IR_CEIL, real));
-    Ref is_huge = ir_binary(ir, IR_LE, ir_float(ir, 0x1p63), whole);
-    guard(t, ir_binary(ir, IR_LE, ir_float(ir, -0x1p63), whole));
-    guard(t, ir_binary(ir, IR_OR, is_rising, ir_not(ir, is_huge)));
-    merge_add_one(
-        t, &merge,
-        operand_integer(t, ir_select(ir, is_huge, ir_int(ir, INT64_MAX), ir_unary(ir, IR_TO_INT, whole))));
-    return merge_finish_one(t, &merge).bits;
-}
-
-static Ref is_within(Ir *ir, Ref value, Ref limit, Ref is_rising) {
-    return ir_select(ir, is_rising, ir_binary(ir, IR_LE, value, limit), ir_binary(ir, IR_LE, limit, value));
-}
-
-/* Whether it is a small constant or a length, give or take a small constant. */
-static bool is_short(const Ir *ir, Ref ref) {
-    const IrInstruction *source = ir_at(ir, ref);
-    if (source->op == IR_CONSTANT) return source->immediate > -SHORT_LOOP && source->immediate < SHORT_LOOP;
-    if (source->op == IR_ADD || source->op == IR_SUB)
-        return ir_is_constant(ir, source->b, NULL) && is_short(ir, source->b) && is_short(ir, source->a);
-    if (source->op == IR_SHR)
-        return ir_is_constant(ir, source->b, NULL) && ir_at(ir, source->b)->immediate >= 32;
-    return source->op == IR_LOAD && source->mode == ACCESS_U32;
-}
-
-static void note_bounds(Activation *a, int counter, Ref first, Ref last) {
-    Ir *ir = a->t->ir;
-    const FlowBlock *body = a->flow->block_at[a->pc + 1];
-    if (body->back_edges != 1) return; /* an inner loop has the same head */
-    BlockState *state = &a->blocks[body->rank];
-    int64_t from, to;
-    state->is_bounded = is_short(ir, first) && is_short(ir, last);
-    if (!state->is_bounded || !ir_is_constant(ir, first, &from) || !ir_is_constant(ir, last, &to)) return;
-
-    state->counter = counter;
-    state->least = (int32_t)(from < to ? from : to);
-    state->most = (int32_t)(from < to ? to : from);
-    ir->wants_unrolling |= state->most - state->least < SAMPLED_ITEMS;
-}
-
-static void translate_for_start(Activation *a, Instruction i) {
-    Translator *t = a->t;
-    Ir *ir = t->ir;
-    Operand *state = &a->registers[i.a];
-    bool counts = operand_may(state[0], MAY_INTEGER) && operand_may(state[2], MAY_INTEGER);
-    for (int part = 0; part < 3; part++) {
-        if (!counts)
-            state[part] = operand_float(t, to_float(t, operand_expect(t, state[part], MAY_NUMBER)));
-        else if (part != 1)
-            state[part] = operand_expect(t, state[part], MAY_INTEGER);
-    }
-    guard(t, ir_with(ir, IR_NE, state[2].bits, 0));
-    Ref is_rising = ir_binary(ir, IR_LT, ir_constant(ir, counts ? IR_INT : IR_FLOAT, 0), state[2].bits);
-    if (counts) state[1] = operand_integer(t, integer_limit(t, state[1], is_rising));
-    /* Lua runs a first round even if a bound is NaN. */
-    else
-        guard(t, ir_binary(ir, IR_OR, is_within(ir, state[0].bits, state[1].bits, is_rising),
-                           is_within(ir, state[1].bits, state[0].bits, is_rising)));
-    state[3] = state[0];
-    if (ir_is_dead(ir)) return;
-    if (counts) note_bounds(a, i.a + 3, state[0].bits, state[1].bits);
-    Label skip = ir_if(ir, is_within(ir, state[0].bits, state[1].bits, is_rising), HINT_NONE);
-    go_to(a, a->pc + 1);
-    ir_resume(ir, skip);
-    go_to(a, a->pc + 2 + i.bx);
-}
-
-/* Whether an integer loop has another round, worked out so that nothing overflows. */
-static Ref counts_on(Ir *ir, Ref index, Ref limit, Ref step) {
-    int64_t known;
-    if (ir_is_constant(ir, step, &known) && (known == 1 || known == -1))
-        return known == 1 ? ir_binary(ir, IR_LT, index, limit) : ir_binary(ir, IR_LT, limit, index);
-    Ref is_falling = ir_with(ir, IR_LT, step, 0), ahead = ir_binary(ir, IR_SUB, limit, index);
-    Ref distance = ir_select(ir, is_falling, ir_unary(ir, IR_NEGATE, ahead), ahead);
-    return ir_not(ir, ir_binary(ir, IR_BELOW, distance,
-                                ir_select(ir, is_falling, ir_unary(ir, IR_NEGATE, step), step)));
-}
-
-static void translate_for_round(Activation *a, Instruction i) {
-    Translator *t = a->t;
-    Ir *ir = t->ir;
-    Operand *state = &a->registers[i.a];
-    /* The loop may have counted in another kind in an earlier pass. */
-    Operand index = operand_narrow(t, state[0], state[2].type.kinds);
-    Ref limit = state[1].bits, step = state[2].bits, next = ir_binary(ir, IR_ADD, index.bits, step);
-    Ref goes_on = index.type.kinds == MAY_INTEGER
-                      ? counts_on(ir, index.bits, limit, step)
-                      : is_within(ir, next, limit, ir_binary(ir, IR_LT, ir_float(ir, 0), step));
-    Label done = ir_if(ir, goes_on, HINT_NONE);
-    index.bits = next;
-    state[0] = state[3] = index;
-    go_to(a, a->pc + 1 - i.bx);
-    ir_resume(ir, done);
-    go_to(a, a->pc + 1);
-}
-
-/* This and the TFORLOOP after it. */
-static void translate_iteration(Activation *a, Instruction i) {
-    Translator *t = a->t;
-    Operand *state = &a->registers[i.a];
-    a->blocks[a->block->rank].is_bounded = iteration_is_bounded(t, state);
-    Operands results;
-    Saving saving = save_below(a, i.a + 2);
-    Label done = iteration_next(t, state, &results);
-    restore(a, &saving);
-    set_many(a, i.a + ITERATION_STATE, i.c, results);
-    a->pc++;
-    go_to(a, a->pc + 1 - prototype_instruction(a->prototype, a->pc).bx);
-    ir_resume(t->ir, done);
-    restore(a, &saving);
-    go_to(a, a->pc + 1);
 }
 
 /* The value of an upvalue, or its cell. */
@@ -446,10 +285,10 @@ static void translate_call(Activation *a, Instruction i) {
     bool is_listed = count < 0 && next.op == OP_SETLIST && next.a == i.a - 1 && next.c == 0 && !next.k;
     t->wanted.list = is_listed ? &a->registers[next.a] : NULL;
     Operands arguments = get_many(a, i.a + 1, i.b - 1);
-    Saving saving = save_below(a, i.a);
+    Saving saving = activation_save(a, i.a);
     Operands results = call(t, function, arguments);
-    restore(a, &saving);
-    set_many(a, i.a, count, results);
+    activation_restore(a, &saving);
+    activation_set_many(a, i.a, count, results);
     t->wanted.of = NULL;
 }
 
@@ -484,12 +323,12 @@ static void execute(Activation *a, Instruction i) {
     switch (i.op) {
     case OP_LFALSESKIP:
         set(a, i.a, operand_literal(t, value_boolean(false)));
-        go_to(a, a->pc + 2);
+        activation_go_to(a, a->pc + 2);
         break;
-    case OP_LOADNIL: set_many(a, i.a, i.b + 1, (Operands){0}); break;
+    case OP_LOADNIL: activation_set_many(a, i.a, i.b + 1, (Operands){0}); break;
     case OP_SETUPVAL: set_upvalue(a, i.b, get(a, i.a)); break;
     case OP_TBC: refuse(t, "has a variable to be closed"); break;
-    case OP_JMP: go_to(a, a->pc + 1 + i.sj); break;
+    case OP_JMP: activation_go_to(a, a->pc + 1 + i.sj); break;
     case OP_CALL:
     case OP_TAILCALL: translate_call(a, i); break;
     case OP_RETURN: merge_add(t, &a->returns, get_many(a, i.a, i.b - 1)); break;
@@ -499,11 +338,11 @@ static void execute(Activation *a, Instruction i) {
     case OP_FORLOOP: translate_for_round(a, i); break;
     case OP_TFORPREP:
         iteration_begin(t, &a->registers[i.a]);
-        go_to(a, a->pc + 1 + i.bx);
+        activation_go_to(a, a->pc + 1 + i.bx);
         break;
     case OP_TFORCALL: translate_iteration(a, i); break;
     case OP_SETLIST: translate_set_list(a, i); break;
-    case OP_VARARG: set_many(a, i.a, i.c - 1, a->varargs); break;
+    case OP_VARARG: activation_set_many(a, i.a, i.c - 1, a->varargs); break;
     default:
         if ((i.op >= OP_GETTABUP && i.op <= OP_GETFIELD) || i.op == OP_SELF)
             translate_get(a, i);
@@ -529,7 +368,7 @@ static void translate_instructions(Activation *a) {
         else
             execute(a, i);
         if (a->pc + 1 == a->block->end)
-            go_to(a, a->pc + 1);
+            activation_go_to(a, a->pc + 1);
         else
             enter_scopes(a, a->registers, a->pc + 1);
     }
@@ -583,7 +422,7 @@ Operands translate_function(Translator *t, Callee *callee, Operand self, Operand
         a.registers[a.register_count - 1] = self;
         for (int i = 0; i < prototype->parameter_count; i++) a.registers[i] = operands_at(t, arguments, i);
         if (prototype->is_vararg) a.varargs = operands_after(t, arguments, prototype->parameter_count);
-        go_to(&a, 0);
+        activation_go_to(&a, 0);
         for (int rank = 0; rank < flow->block_count; rank++) translate_block(&a, flow->order[rank], outer);
     }
     t->unit.call = a.call.caller;

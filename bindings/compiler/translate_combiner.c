@@ -66,7 +66,9 @@ static Operand load_state(Translator *t, Type type, Ref place, Ref head) {
         Type held = type_narrow(type, MAY_TABLE | MAY_STRING);
         held.kinds |= MAY_STRING;
         Ref value = IR_CALL_C(ir, IR_PAIR, EFFECT_ANY, state_read, t->unit.frame, place);
-        merge_add_one(t, &merge, operand_expect(t, operand_of_value(t, held, value), type.kinds));
+        Operand state = operand_expect(t, operand_of_value(t, held, value), type.kinds);
+        state.is_kept = true;
+        merge_add_one(t, &merge, state);
         ir_resume(ir, other);
     }
     Operand any = {.type = type_of(MAY_ANY), .kind = ir_with(ir, IR_AND, head, UINT32_MAX)};
@@ -112,14 +114,6 @@ static void store_state(Translator *t, Type *type, Ref place, Operand old, Opera
     ir_resume(ir, is_object);
     state = operand_narrow(t, state, MAY_STRING | MAY_TABLE);
     if (state.type.kinds == MAY_TABLE && operand_may(old, MAY_TABLE)) overwrite_root(t, place, state, done);
-    if (state.type.kinds == MAY_STRING && old.type.kinds == MAY_STRING) {
-        Ref is_same = ir_binary(ir, IR_AND, ir_binary(ir, IR_EQ, state.size, old.size),
-                                ir_binary(ir, IR_EQ, state.bits, old.bits));
-        Ref has_state = ir_with(ir, IR_NE, ir_load_as(ir, IR_INT, ACCESS_U32, place, 0), VALUE_NIL);
-        Label is_new = ir_if(ir, ir_binary(ir, IR_AND, is_same, has_state), HINT_NONE);
-        merge_add(t, done, (Operands){0});
-        ir_resume(ir, is_new);
-    }
     if (state.type.kinds == MAY_TABLE) state.bits = copy_table(t, type_shape(t, state.type), state.bits, 0);
     state = operand_kept(t, state);
     IR_CALL_C(ir, IR_VOID, EFFECT_ANY, state_write, t->unit.frame, place, operand_head(t, state),

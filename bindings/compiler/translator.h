@@ -49,9 +49,6 @@ typedef struct Memo {
 } Memo;
 
 #define RECENT_TEXTS 1024
-typedef struct CopiedText {
-    const char *original, *copy;
-} CopiedText;
 
 struct Translator {
     lua_State *L;
