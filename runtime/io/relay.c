@@ -185,6 +185,8 @@ static bool cut_piece(Runner *runner, Window *piece, Error *error) {
         end = content_end;
     else if (!file_reader_find_start(runner->reader, cut, &end, error))
         return false;
+    /* The content's size was a guess, so the search may have started beyond its end. */
+    end = size_min(end, window->offset + window->bytes.size);
     size_t size = end - window->offset;
     Window rest = {
         .bytes = buffer_take(&piece->bytes), .offset = end, .last = window->last, .ends_file = true};

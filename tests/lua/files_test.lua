@@ -144,6 +144,15 @@ t.test("one large compressed file makes many partitions, in any order of reading
   end)
 end)
 
+t.test("a compressed file holds no more than its records, however far its start misleads about its size", function()
+  local function line(i) return i <= 3000 and ("%05d"):format(i):rep(100) or ("%x"):format(i * 0x9e3779b97f4a7c15) end
+  local records = sc:range(1, 6000):map(line):collect()
+  local path = compressed("uneven.gz", records)
+  for _, options in ipairs({ { splitSize = 100000 }, { splitSize = 250000 }, { minPartitions = 5 } }) do
+    t.equal(lines(path, options), records)
+  end
+end)
+
 t.test("a mark or the option chooses the encoding", function()
   t.equal(lines(t.path("a", "\xFF\xFEa\0\n\0\xE9\0")), { "a", "é" })
   t.equal(lines(t.path("a", "\xFE\xFF\0a\0\n\0\xE9"), { splitSize = 1, encoding = "latin1" }), { "a", "é" })
