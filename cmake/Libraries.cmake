@@ -1,9 +1,10 @@
 # The libraries for hosts: sparkl::sparkl (shared), sparkl::static, and the module for a stock Lua 5.4.
 # All three are made from one object file, in which only the public names are global.
 
+find_program(GNU_LINKER ld.bfd REQUIRED) # LLD lacks --force-group-allocation
 add_custom_command(
   OUTPUT sparkl.o
-  COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o sparkl.o
+  COMMAND ${GNU_LINKER} -r --force-group-allocation -o sparkl.o
     --whole-archive $<TARGET_FILE:sparkl_bindings> $<TARGET_FILE:sparkl_runtime>
   COMMAND ${CMAKE_OBJCOPY} --wildcard -G "sparkl_*" -G luaopen_sparkl sparkl.o
   DEPENDS sparkl_bindings sparkl_runtime
