@@ -24,12 +24,49 @@ static bool has_own_self(lua_State *L) {
     return same;
 }
 
+/* Spark's methods of these names take a last flag that changes no result. */
+static bool takes_hint(const char *name) {
+    static const char *const names[] = {
+        "map", "flatMap", "mapPartitions", "mapPartitionsWithIndex", "unpersist", "toLocalIterator"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0) return true;
+    return false;
+}
+
+/* A call that is the last argument may bring more: `require`'s path, `assert`'s message or `gsub`'s count. */
+static bool is_harmless(lua_State *L, int argument, const char *name) {
+    switch (lua_type(L, argument)) {
+    case LUA_TNIL: return true;
+    case LUA_TBOOLEAN: return takes_hint(name);
+    case LUA_TSTRING: return argument > 2;
+    default: return lua_isinteger(L, argument) && lua_type(L, argument - 1) == LUA_TSTRING;
+    }
+}
+
+/* Lua would drop them, and `count(isOdd)` would count everything. */
+static void refuse_surplus_arguments(lua_State *L) {
+    lua_Debug body;
+    lua_pushvalue(L, lua_upvalueindex(ENTRY_BODY));
+    lua_getinfo(L, ">u", &body);
+    const char *name = lua_tostring(L, lua_upvalueindex(ENTRY_NAME));
+    int most = body.nparams - 1;
+    for (int at = body.nparams + 1; !body.isvararg && at <= lua_gettop(L); at++) {
+        if (is_harmless(L, at, name)) continue;
+        if (most > 0)
+            call_fail(L, "it takes at most %d argument%s, so argument %d would be ignored", most,
+                      most == 1 ? "" : "s", at - 1);
+        call_fail(L, "it takes no arguments%s",
+                  lua_isfunction(L, at) ? ": apply the function first, with filter or map" : "");
+    }
+}
+
 static int entry(lua_State *L) {
     if (!has_own_self(L)) {
         const char *name = lua_tostring(L, lua_upvalueindex(ENTRY_NAME));
         return call_fail(L, "it is a method, so call it with a colon: write :%s(...), not .%s(...)", name,
                          name);
     }
+    if (!lua_isnil(L, lua_upvalueindex(ENTRY_METATABLE))) refuse_surplus_arguments(L);
     lua_pushvalue(L, lua_upvalueindex(ENTRY_BODY));
     lua_insert(L, 1);
     lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, entry_finish);

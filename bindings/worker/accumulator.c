@@ -53,7 +53,7 @@ static void encode_top(lua_State *L, Ledger *ledger) {
 enum { SELF = 1, ARGUMENT, MERGE, TERM_LIST };
 
 static Ledger *enter_method(lua_State *L) {
-    Ledger *ledger = luaL_checkudata(L, SELF, ACCUMULATOR_TYPE);
+    Ledger *ledger = tally_check_self(L, ACCUMULATOR_TYPE);
     lua_settop(L, ARGUMENT);
     lua_getiuservalue(L, SELF, ACCUMULATOR_MERGE);
     lua_getiuservalue(L, SELF, TERMS);

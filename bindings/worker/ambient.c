@@ -343,10 +343,12 @@ static void sort_by_rank(lua_State *L, int graphs) {
 }
 
 void ambient_pack(lua_State *L, Packer *packer, Roots roots) {
-    /* Any string leads to this library. */
+    /* Any string leads to these libraries. */
     modules_push(L);
     if (lua_getfield(L, -1, "string") != LUA_TNIL) packer_need(L, packer->needs, lua_gettop(L));
-    lua_pop(L, 2);
+    if (lua_getfield(L, -2, STRING_METATABLE_MODULE) != LUA_TNIL)
+        packer_need(L, packer->needs, lua_gettop(L));
+    lua_pop(L, 3);
     /* A second pass knows all the modules from the start, and so packs by rank. */
     pack_once(L, packer, roots);
     while (packer->out_of_order) {

@@ -16,11 +16,21 @@ static int broadcast_destroy(lua_State *L) {
     return 0;
 }
 
+static int refuse_field(lua_State *L) {
+    return luaL_error(L, "a broadcast has no field '%s': its content is in .value",
+                      luaL_tolstring(L, 2, NULL));
+}
+
+static int refuse_as_table(lua_State *L) {
+    return luaL_error(L, "a broadcast is only a handle: its content is in .value");
+}
+
+static const luaL_Reg refusals[] = {
+    {"__index", refuse_field}, {"__len", refuse_as_table}, {"__pairs", refuse_as_table}, {NULL, NULL}};
+
 static int broadcast_index(lua_State *L) {
     luaL_checkudata(L, 1, BROADCAST_TYPE);
-    const char *name = luaL_tolstring(L, 2, NULL);
-    if (strcmp(name, "value") != 0)
-        return luaL_error(L, "a broadcast has no field '%s': its content is in .value", name);
+    if (strcmp(luaL_tolstring(L, 2, NULL), "value") != 0) return refuse_field(L);
     lua_getiuservalue(L, 1, BROADCAST_VALUE);
     return 1;
 }
@@ -35,6 +45,7 @@ static int broadcast_tostring(lua_State *L) {
 static Broadcast *push_handle(lua_State *L, int value) {
     Broadcast *broadcast = userdata_push(L, sizeof *broadcast, 2, BROADCAST_TYPE, broadcast_destroy);
     lua_getmetatable(L, -1);
+    luaL_setfuncs(L, refusals, 0);
     lua_pushcfunction(L, broadcast_index);
     lua_setfield(L, -2, "__index");
     lua_pushcfunction(L, broadcast_tostring);
@@ -75,6 +86,14 @@ void broadcast_push(lua_State *L, int index, BlockStore *store) {
     if (buffer_check(&packer->result, &error)) broadcast->blob = blob_new(store, &packer->result, &error);
     if (!broadcast->blob) raise_plain(L, "broadcast: %s", error.message);
     lua_settop(L, handle);
+}
+
+void broadcast_wrap_in_task(lua_State *L) {
+    lua_createtable(L, 0, 1);
+    lua_insert(L, -2);
+    lua_setfield(L, -2, "value");
+    if (luaL_newmetatable(L, "sparkl.TaskBroadcast")) luaL_setfuncs(L, refusals, 0);
+    lua_setmetatable(L, -2);
 }
 
 void broadcasts_release(lua_State *L, const BlockStore *store) {

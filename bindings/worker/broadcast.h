@@ -13,3 +13,6 @@
 void broadcast_push(lua_State *L, int index, BlockStore *store);
 /* Call before engine_delete: the handles of this store give up their blobs. Never raises. */
 void broadcasts_release(lua_State *L, const BlockStore *store);
+/* Replaces the value on top of the stack with a task's handle for it: a table, which compiled code can read.
+ */
+void broadcast_wrap_in_task(lua_State *L);

@@ -47,8 +47,31 @@ void step_check_arity(lua_State *L, int function, bool pairs, const char *label)
                     label, count);
 }
 
+static void check_fold_arity(lua_State *L, const StepSpec *spec) {
+    for (int slot = SLOT_FUNCTION; slot <= SLOT_CREATE; slot++) {
+        int count = spec->slots[slot] ? parameter_count(L, spec->slots[slot]) : 0;
+        if (slot == SLOT_CREATE && count > 1)
+            raise_plain(L, "%s: create is given a value alone, but it has %d parameters", spec->label, count);
+        if (count > 2)
+            raise_plain(L,
+                        "%s: a function that combines is given two values, but this has %d parameters: "
+                        "operations by key pass no key, and the others pass a pair as one {key, value} list",
+                        spec->label, count);
+    }
+}
+
+/* `function(line) line:find("x") end` is how Scala is written, and in Lua it drops every record. */
+static void check_returns(lua_State *L, const StepSpec *spec, Returns returns) {
+    bool filters = spec->op == STEP_FILTER || spec->op == STEP_FILTER_MAP;
+    bool expands = spec->op == STEP_FLAT_MAP || spec->op == STEP_FLAT_MAP_VALUES;
+    if ((filters && returns.omission != OMISSION_NONE) || (expands && returns.omission == OMISSION_OF_TEXT))
+        raise_plain(L, "%s: the function never returns anything: write `return` before its last call",
+                    spec->label);
+}
+
 static void check_arity(lua_State *L, const StepSpec *spec) {
     int function = spec->slots[SLOT_FUNCTION];
+    if (spec->op == STEP_COMBINE) check_fold_arity(L, spec);
     if (!function || spec->op > STEP_FOREACH) return;
     if (spec->op != STEP_MAP_VALUES && spec->op != STEP_FLAT_MAP_VALUES)
         step_check_arity(L, function, spec->pairs_in, spec->label);
@@ -84,6 +107,7 @@ static CodeHeader describe_functions(lua_State *L, const StepSpec *spec, Arena *
         returns = inspect_returns(L, slots[slot], arena);
         header.assert_message |= returns.assert_message;
     }
+    check_returns(L, spec, returns);
     header.op = (uint8_t)spec->op;
     header.pairs_in = spec->pairs_in;
     header.pairs_out = gives_pairs(spec, returns);

@@ -208,11 +208,14 @@ static void push_register(ReturnScan *scan, const Callee *callee, int pc, int ta
 
 static void scan_returns(ReturnScan *scan, const Callee *callee);
 
+static Omission find_omission(ReturnScan *scan, const Callee *callee);
+
 static void scan_closure(ReturnScan *scan, int index, bool is_first) {
     if (!lua_isfunction(scan->L, index) || lua_iscfunction(scan->L, index)) return;
     if (scan->followed >= FOLLOWED_CALLS) return;
     Callee callee = {prototype_read(scan->L, index, scan->arena), index, .is_first = is_first};
     if (!callee.prototype) raise_no_memory(scan->L);
+    if (scan->followed == 0) scan->returns.omission = find_omission(scan, &callee);
     scan_returns(scan, &callee);
 }
 
@@ -273,6 +276,38 @@ static void scan_returns(ReturnScan *scan, const Callee *callee) {
     scan->followed++;
     for (int pc = 0; pc < callee->prototype->code_count; pc++)
         if (prototype_instruction(callee->prototype, pc).op == OP_RETURN) scan_return(scan, callee, pc);
+}
+
+static bool calls_string_method(lua_State *L, const Prototype *prototype, int pc, int target) {
+    int writer = register_writer(prototype, pc, target), top = lua_gettop(L);
+    if (writer < 0) return false;
+    Instruction self = prototype_instruction(prototype, writer);
+    if (self.op != OP_SELF || !self.k) return false;
+    lua_pushliteral(L, "");
+    bool found = luaL_getmetafield(L, -1, "__index") == LUA_TTABLE;
+    if (found) index_top(L, prototype->constants[self.c]);
+    found = found && lua_iscfunction(L, -1);
+    lua_settop(L, top);
+    return found;
+}
+
+static Omission find_omission(ReturnScan *scan, const Callee *callee) {
+    const Prototype *prototype = callee->prototype;
+    for (int pc = 0; pc < prototype->code_count; pc++) {
+        Instruction i = prototype_instruction(prototype, pc);
+        if (i.op == OP_RETURN1 || (i.op == OP_RETURN && i.b != 1)) return OMISSION_NONE;
+    }
+    int pc = prototype->code_count - 2;
+    if (pc < 0 || prototype_instruction(prototype, pc).op != OP_CALL) return OMISSION_NONE;
+    int target = prototype_instruction(prototype, pc).a;
+    if (calls_string_method(scan->L, prototype, pc, target)) return OMISSION_OF_TEXT;
+    push_register(scan, callee, pc, target);
+    const char *name = state_library_name(scan->L, -1);
+    lua_pop(scan->L, 1);
+    if (!name) return OMISSION_OF_CALL;
+    if (strcmp(name, "error") == 0 || strcmp(name, "assert") == 0) return OMISSION_NONE;
+    bool is_text = strncmp(name, "string.", strlen("string.")) == 0 || strcmp(name, "sparkl.split") == 0;
+    return is_text ? OMISSION_OF_TEXT : OMISSION_OF_CALL;
 }
 
 Returns inspect_returns(lua_State *L, int index, Arena *arena) {

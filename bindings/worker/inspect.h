@@ -32,7 +32,15 @@ void inspect_mentions(lua_State *L, int index, const Prototype *prototype, Menti
 /* Appends the code and constants, without lines, names or the source. */
 void inspect_append_code(const Prototype *prototype, Buffer *bytes);
 
+/* Of a function that returns nothing anywhere: the call at its end, whose result it drops. */
+typedef enum Omission {
+    OMISSION_NONE,
+    OMISSION_OF_CALL, /* of anything but `error` and `assert` */
+    OMISSION_OF_TEXT, /* of a string method or sparkl.split, which have no other effect */
+} Omission;
+
 typedef struct Returns {
+    Omission omission;
     bool pair;           /* `return key, value` */
     bool pair_of_false;  /* `return false, value` */
     bool assert_message; /* `return assert(value, message)` */

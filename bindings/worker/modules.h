@@ -26,6 +26,9 @@ enum {
 
 #define MODULE_VERSION_SIZE 16
 
+/* The strings' metatable counts as a library of this name, so that a script's changes to it travel. */
+#define STRING_METATABLE_MODULE "getmetatable(\"\")"
+
 /* A place is a table with these items. A module's own value has only the first. */
 enum { PLACE_MODULE = 1, PLACE_PARENT, PLACE_KEY, PLACE_OWNER };
 

@@ -43,7 +43,9 @@ void state_open_worker(lua_State *L) {
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
     lua_pushvalue(L, -2);
     lua_setfield(L, -2, "sparkl");
-    lua_pop(L, 1);
+    lua_pushliteral(L, "");
+    if (lua_getmetatable(L, -1)) lua_setfield(L, -3, STRING_METATABLE_MODULE);
+    lua_pop(L, 2);
 }
 
 void state_open(lua_State *L, bool borrowed) {

@@ -35,6 +35,12 @@ void tallies_free(LiveStep *step, Worker *worker) {
     }
 }
 
+void *tally_check_self(lua_State *L, const char *type) {
+    void *self = luaL_testudata(L, 1, type);
+    if (!self) luaL_error(L, "call an accumulator's methods with a colon: write :add(x) and :value()");
+    return self;
+}
+
 void tally_check_addend(lua_State *L, int merge) {
     if (lua_isnil(L, -1)) luaL_error(L, "cannot add nil to an accumulator");
     if (lua_type(L, -1) == LUA_TNUMBER) return;
@@ -80,7 +86,7 @@ static void add_value(lua_State *L, Tally *tally, int merge) {
 
 static int handle_add(lua_State *L) {
     const int merge = 3;
-    const uint32_t *id = luaL_checkudata(L, 1, HANDLE_TYPE);
+    const uint32_t *id = tally_check_self(L, HANDLE_TYPE);
     Worker *worker = worker_of(L);
     if (worker->merging || !worker->step)
         return luaL_error(L,

@@ -24,3 +24,5 @@ void tally_check_addend(lua_State *L, int merge);
  * the task's onCompletion functions apart. May raise. */
 void tallies_post(lua_State *L, LiveStep *step, int64_t progress, int64_t completion);
 void tallies_free(LiveStep *step, Worker *worker);
+/* The first argument of an accumulator's method, a userdata of that type. May raise. */
+void *tally_check_self(lua_State *L, const char *type);

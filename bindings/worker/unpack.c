@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "record/codec.h"
+#include "worker/broadcast.h"
 #include "worker/copies.h"
 #include "worker/modules.h"
 #include "worker/records.h"
@@ -254,9 +255,8 @@ static const char *push_broadcast(lua_State *L, const char *bytes) {
     const char *end = graph_read(bytes, &graph);
     push_graph(L, &graph, 0);
     lua_rawgeti(L, -1, UNPACKED_ROOTS);
-    lua_createtable(L, 0, 1);
-    lua_rawgeti(L, -2, 1);
-    lua_setfield(L, -2, "value");
+    lua_rawgeti(L, -1, 1);
+    broadcast_wrap_in_task(L);
     return end;
 }
 

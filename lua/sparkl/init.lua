@@ -36,6 +36,14 @@ core.metatables.RDD.__call = refuseAsTable
 core.metatables.RDD.__len = refuseAsTable
 core.metatables.RDD.__pairs = refuseAsTable
 
+--- What DataFrames and collection libraries call the methods of an RDD.
+local SYNONYMS = {
+  sort = "sortBy", sorted = "sortBy", orderBy = "sortBy", limit = "take", head = "take", where = "filter",
+  select = "map", size = "count", length = "count", len = "count", toList = "collect", toArray = "collect",
+  toTable = "collect", unique = "distinct", dropDuplicates = "distinct", avg = "mean", average = "mean",
+  median = "percentiles", flatten = "flatMap", each = "foreach", print = "show", save = "saveAsTextFile",
+}
+
 --- Gives a class its methods. An unknown name is an error.
 ---@param class "RDD"|"Context"|"Partitioner"
 ---@param described string
@@ -43,7 +51,7 @@ local function publish(class, described)
   core.setMethods(core.metatables[class], base[class], function(name)
     if class == "RDD" and type(name) == "number" then refuseAsTable() end
     if type(name) ~= "string" then return nil end
-    local hint = require("sparkl.suggest").hint(name, base[class])
+    local hint = require("sparkl.suggest").hint(class == "RDD" and SYNONYMS[name] or name, base[class])
     error(('%s: %s has no method "%s"%s'):format(core.call(), described, name, hint), 0)
   end)
 end

@@ -196,6 +196,23 @@ t.test("a broadcast holds anything that a function can capture, as it was", func
   end)
 end)
 
+t.test("a broadcast does not pass for its value, on the driver or in a task", function()
+  local words = sc:broadcast({ "a", a = true })
+  for _, mistake in ipairs({
+    function() return words.a or false end,
+    function() return words[1] or false end,
+    function() return #words end,
+    function() return pairs(words) ~= nil end,
+  }) do
+    t.raises(mistake, "its content is in .value")
+    t.raises(function() inTask(mistake) end, "its content is in .value")
+  end
+  t.withContext({ jit = "always" }, function(other)
+    local shared = other:broadcast({ 5 })
+    t.raises(function() other:range(1, 9):filter(function(i) return shared[i] end):count() end, ".value")
+  end)
+end)
+
 t.test("a partitioner's function may use a broadcast", function()
   local homes = sc:broadcast({ a = 2, b = 1 })
   local byHome = sparkl.Partitioner(2, function(key) return homes.value[key] end)

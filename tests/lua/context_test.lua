@@ -151,6 +151,22 @@ t.test("a wrong call names the script's line and the operation", function()
   t.raises(function() rdd:map(add) end, site, "toPairs")
 end)
 
+t.test("an argument that a method would ignore is refused", function()
+  local rdd = sc:range(1, 3)
+  t.raises(function() rdd:count(math.abs) end, "count: it takes no arguments", "filter")
+  t.raises(function() rdd:cache("DISK_ONLY") end, "cache: it takes no arguments")
+  t.raises(function() rdd:zipWithIndex(0) end, "no arguments")
+  t.raises(function() rdd:reduce(add, 100) end, "at most 1 argument,", "argument 2")
+  t.raises(function() rdd:top(1, nil, false) end, "at most 2 arguments", "argument 3")
+  t.equal(rdd:map(assert(math.abs, "why")):setName(("a b"):gsub(" ", "_")):name(nil), "a_b")
+  t.equal(rdd:mapPartitions(function(items) return items end, true):unpersist(true):count(), 3)
+end)
+
+t.test("a method of another library is answered with the one that does its work", function()
+  t.raises(function() sc:range(1, 3):limit(1) end, 'did you mean "take"?')
+  t.raises(function() sc:range(1, 3):orderBy(math.abs) end, 'did you mean "sortBy"?')
+end)
+
 t.test("each call of a chain has its own line", function()
   local first = debug.getinfo(1, "l").currentline + 1
   local rdd = sc:range(1, 3)

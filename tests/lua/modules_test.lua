@@ -107,6 +107,17 @@ t.test("additions to the string library travel, and go again", function()
   t.equal(inTask(function() return ("a").shout == nil end), true)
 end)
 
+t.test("changes to the strings' metatable travel", function()
+  local strings = getmetatable("")
+  local remainder = strings.__mod
+  function strings.__index(text, key) return math.type(key) and string.sub(text, key, key) or string[key] end
+  strings.__mod = string.format
+  local changed = sc:range(1, 2):map(function(i) return ("%s!" % ("ab")[i]):upper() end)
+  strings.__index, strings.__mod = string, remainder
+  t.equal(changed:collect(), { "A!", "B!" })
+  t.equal(inTask(function() return ("ab")[1] == nil and "7" % 4 end), 3)
+end)
+
 t.test("an object of a module keeps its private metatable", function()
   local boxes = module("boxes", [[
     local Box = {}

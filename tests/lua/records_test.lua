@@ -206,4 +206,24 @@ t.test("a function with the wrong number of parameters is refused", function()
   t.equal(pairsOf:map(function(...) return select("#", ...) end):collect(), { 2 })
 end)
 
+t.test("a function that combines is refused if it expects a key too", function()
+  local pairsOf = one({ 1, 2 }):toPairs()
+  local function first(a, _) return a end
+  local function withKey(total, _, value) return total + (value or 0) end
+  t.raises(function() pairsOf:reduceByKey(withKey) end, "reduceByKey", "3 parameters")
+  t.raises(function() pairsOf:aggregate(0, withKey, first) end, "{key, value} list")
+  t.raises(function() pairsOf:aggregateByKey(0, first, withKey) end, "3 parameters")
+  t.raises(function() pairsOf:combineByKey(first, first, first) end, "create is given a value alone")
+end)
+
+t.test("a function that lacks its return is refused, rather than dropping every record", function()
+  t.raises(function() one("a"):filter(function(line) line:find("a") end) end, "filter", "write `return`")
+  t.raises(function() one("a"):filterMap(function(line) same(line) end) end, "write `return`")
+  t.raises(function() one("a"):flatMap(function(line) line:lower():gmatch("%a") end) end, "write `return`")
+  t.raises(function() one("a"):flatMap(function(line) sparkl.split(line, ",") end) end, "write `return`")
+  t.equal(one("a"):flatMap(function(line) same(line) end):count(), 0)
+  t.equal(one("a"):filter(function(line) if line then return true end same(line) end):count(), 1)
+  t.raises(function() one("a"):filter(function(line) error(line .. "!") end):count() end, "a!")
+end)
+
 t.finish()

@@ -90,6 +90,12 @@ t.test("an accumulator refuses what it could not count rightly", function()
   t.equal(seen:value(), 0)
 end)
 
+t.test("an accumulator's method called with a dot says so", function()
+  local total = sc:accumulator(0)
+  t.raises(function() total.value() end, "colon")
+  t.raises(function() sc:range(1, 2):foreach(function(x) total.add(x) end) end, "colon")
+end)
+
 t.test("a failure names the line, the operation, the record and the input line", function()
   local lines = {}
   for i = 1, 3000 do lines[i] = i == 2500 and "a oops" or i % 3 == 0 and "" or "a 1" end

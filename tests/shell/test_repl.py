@@ -40,6 +40,10 @@ class Piped(ShellTest):
         self.check(f"local r = sc:range(1, 2)\nr = r{twice}\n  -- again\n  {twice}\nr:collect()", "{4, 8}\n")
         self.check("'ab'\n:rep(2)\n:upper()", '"ab"\n"abab"\n"ABAB"\n')
 
+    def test_the_links_of_a_chain_whose_start_failed_change_no_other(self) -> None:
+        lines = "local a = sc:range(1, 2)\n:mpa(tostring)\n:map(tostring)\nlocal b = a:mpa()\n:glom()\na:collect()"
+        self.assertEqual(self.sparkl(stdin=lines, status=1).stdout, '{"1", "2"}\n')
+
     def test_an_rdd_prints_without_running(self) -> None:
         printed = self.sparkl(stdin="sc:range(1, 3):map(function() error('ran') end)\nsc:lastJob()").stdout
         self.assertRegex(printed, r"^.*RDD.*map.*\nnil\n$")

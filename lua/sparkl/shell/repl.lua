@@ -14,6 +14,7 @@ local PIPED_WIDTH = 100
 ---@field editor? sparkl.shell.Editor nil for piped input
 ---@field line integer how many have been read
 ---@field chained? string the variable that a line starting with ":" goes on from
+---@field continues? boolean whether the latest line was such a one
 local Repl = {}
 Repl.__index = Repl
 
@@ -48,7 +49,8 @@ end
 ---@param code string
 ---@return string
 function Repl:continueChain(code)
-  if not self.chained or not code:find("^%s*:[^:]") then return code end
+  self.continues = self.chained and code:find("^%s*:[^:]") ~= nil
+  if not self.continues then return code end
   return self.chained == "_" and "_" .. code or ("%s = %s%s"):format(self.chained, self.chained, code)
 end
 
@@ -111,10 +113,12 @@ function Repl:evaluate(statement, code)
   if statement.run then succeeded, result = xpcall(function() return self:print(statement.run()) end, traceback) end
   if succeeded then
     self.chained = result > 0 and "_" or targetOf(code)
-  elseif self.host.signal() ~= "PIPE" then
-    self:complain(self.host.signal() and "interrupted" or tostring(result))
+    return true
   end
-  return succeeded
+  -- A failed link of a chain may be typed again, but the links of a new chain must not join the one before.
+  if not self.continues then self.chained = nil end
+  if self.host.signal() ~= "PIPE" then self:complain(self.host.signal() and "interrupted" or tostring(result)) end
+  return false
 end
 
 ---@param host sparkl.shell.Host
