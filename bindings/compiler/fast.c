@@ -20,14 +20,16 @@ struct FastChain {
     size_t written_before;   /* bytes of Frame.lasting that an earlier such program had come to */
 };
 
-size_t fast_chain_reach(Jit *jit, lua_State *L, LiveStep *steps, size_t count) {
+size_t fast_chain_reach(Jit *jit, lua_State *L, LiveStep *steps, size_t count, bool *compiles) {
+    *compiles = true;
     if (jit->mode == JIT_OFF || count == 1 || count > SPLIT_LIMIT) return count;
     size_t reach = 0;
-    for (int compiles = -1; reach < size_min(count, FUSED_LIMIT); reach++) {
+    for (bool is_first = true; reach < count && (reach < FUSED_LIMIT || !*compiles); reach++) {
         if (steps[reach].slots[SLOT_FUNCTION] == LUA_NOREF) continue;
-        int verdict = !tier_try(jit, L, (Request){JOB_CHAIN, &steps[reach], .step_count = 1}).is_hopeless;
-        if (compiles >= 0 && verdict != compiles) break;
-        compiles = verdict;
+        bool verdict = !tier_try(jit, L, (Request){JOB_CHAIN, &steps[reach], .step_count = 1}).is_hopeless;
+        if (!is_first && verdict != *compiles) break;
+        *compiles = verdict;
+        is_first = false;
     }
     return reach;
 }
@@ -88,16 +90,16 @@ size_t fast_chain_run(FastChain *chain, const Batch *in, size_t *position, Batch
     }
     if (output != tier->request.output || !in->values != tier->request.is_progression) {
         write_back(chain);
-        return tier_hand_over(tier, in, *position, in->count);
+        return tier_hand_over(tier, in, *position);
     }
     if (out != chain->out) return tier->code && tier->code->run ? run_chain(chain, in, position, out) : 1;
     if (out->count == 0) drop_garbage(chain, out);
-    if (!tier_is_ready(tier, in, *position)) return tier_hand_over(tier, in, *position, 0);
-    size_t first = *position;
+    if (!tier_is_ready(tier, in, *position)) return tier_hand_over(tier, in, *position);
     if (!run_chain(chain, in, position, out)) return 0;
+    tier_note_decline(tier);
     write_back(chain);
-    tier_note_decline(tier, in, *position, value_nil(), *position - first);
-    return tier_hand_over(tier, in, *position, 0);
+    tier_learn(tier, in, *position, value_nil());
+    return tier_hand_over(tier, in, *position);
 }
 
 void fast_chain_close(FastChain *chain) {
@@ -110,8 +112,7 @@ void fast_chain_close(FastChain *chain) {
 
 struct FastCombiner {
     States states;
-    Tier tiers[2];          /* for adding, and for merging */
-    const Value *unadopted; /* the state that was last left to the interpreter only to be handed over */
+    Tier tiers[2]; /* for adding, and for merging */
 };
 
 FastCombiner *fast_combiner_open(Jit *jit, lua_State *L, LiveStep *step, Task *task) {
@@ -124,19 +125,14 @@ FastCombiner *fast_combiner_open(Jit *jit, lua_State *L, LiveStep *step, Task *t
     return combiner;
 }
 
-static size_t decline_fold(FastCombiner *combiner, Tier *tier, Value *const *states, const Batch *in,
-                           size_t position, size_t done) {
-    Value state = *states[position];
-    if (state.kind == STATE_LUA && !combiner->unadopted) {
-        size_t count = 1;
-        while (position + count < in->count && states[position + count]->kind == STATE_LUA) count++;
-        if (position + count < in->count) combiner->unadopted = states[position];
-        return tier_hand_over(tier, in, position, count);
-    }
+static size_t decline_fold(FastCombiner *combiner, Tier *tier, Value state, const Batch *in,
+                           size_t position) {
+    tier_note_decline(tier);
     if (state.kind == STATE_NATIVE)
         state = states_export(&combiner->states, state, &combiner->states.frame.scratch);
-    tier_note_decline(tier, in, position, state.kind < VALUE_KINDS ? state : value_nil(), done);
-    return tier_hand_over(tier, in, position, 0);
+    if (state.kind != STATE_LUA)
+        tier_learn(tier, in, position, state.kind < VALUE_KINDS ? state : value_nil());
+    return tier_hand_over(tier, in, position);
 }
 
 size_t fast_combiner_run(FastCombiner *combiner, bool merging, Value *const *states, const Batch *in,
@@ -144,15 +140,13 @@ size_t fast_combiner_run(FastCombiner *combiner, bool merging, Value *const *sta
     if (!combiner) return in->count - *position;
     Tier *tier = &combiner->tiers[merging];
     if (!tier->site) tier->request.is_progression = !in->values;
-    if (*position == 0 || (combiner->unadopted && combiner->unadopted->kind != STATE_LUA))
-        combiner->unadopted = NULL;
-    if (!in->values != tier->request.is_progression) return tier_hand_over(tier, in, *position, in->count);
-    if (!tier_is_ready(tier, in, *position)) return tier_hand_over(tier, in, *position, 0);
+    if (!in->values != tier->request.is_progression) return tier_hand_over(tier, in, *position);
+    if (!tier_is_ready(tier, in, *position)) return tier_hand_over(tier, in, *position);
     Frame *frame = &combiner->states.frame;
     frame->in = *in;
     frame->states = states;
     frame->texts = &frame->scratch;
-    for (size_t first = *position; *position < in->count;) {
+    while (*position < in->count) {
         size_t room =
             states_prepare(&combiner->states, tier->program->state_layout, 2 * tier->program_count + merging);
         frame->position = *position;
@@ -160,16 +154,14 @@ size_t fast_combiner_run(FastCombiner *combiner, bool merging, Value *const *sta
         bool has_declined = room == 0 || tier_run(tier, frame);
         tier_note_progress(tier, frame->position - *position);
         *position = frame->position;
-        if (has_declined) return decline_fold(combiner, tier, states, in, *position, *position - first);
+        if (has_declined) return decline_fold(combiner, tier, *states[*position], in, *position);
     }
     return 0;
 }
 
 bool fast_combiner_is_active(const FastCombiner *combiner, bool merging) {
     const Tier *tier = combiner ? &combiner->tiers[merging] : NULL;
-    if (!tier || tier->has_given_up || !tier->code || !tier->code->run) return false;
-    /* A state that is handed over after each of many declines would be copied back and forth. */
-    return !tier->is_penalty || tier->backoff == 0;
+    return tier && !tier->has_given_up && !tier->owed && tier->code && tier->code->run;
 }
 
 bool fast_combiner_adopt(FastCombiner *combiner, Value value, Value *state) {
@@ -188,6 +180,7 @@ void fast_combiner_push(FastCombiner *combiner, lua_State *L, Value state) {
         record_push(L, root->fields[0]);
     else
         program_push_table(L, root);
+    state_release(state);
 }
 
 void fast_combiner_reset(FastCombiner *combiner) {
@@ -223,7 +216,6 @@ void fast_explain(Jit *jit, lua_State *L, const LiveStep *step, Buffer *text) {
         buffer_append_text(text, "interpreted: the compiler is off");
     else if (!jit_load(jit))
         buffer_printf(text, "interpreted: %s", jit->failure.message);
-
     else if (!explain_job(L, step,
                           combines                     ? JOB_ADD
                           : step->op >= STEP_PARTITION ? JOB_PARTITION

@@ -30,7 +30,7 @@ void fast_forget(struct Program **programs);
 typedef struct FastChain FastChain;
 
 /* How many of the steps, from the first, belong in one chain: those that compile, or those that do not. */
-size_t fast_chain_reach(Jit *jit, lua_State *L, LiveStep *steps, size_t count);
+size_t fast_chain_reach(Jit *jit, lua_State *L, LiveStep *steps, size_t count, bool *compiles);
 FastChain *fast_chain_open(Jit *jit, lua_State *L, LiveStep *steps, size_t count, Task *task);
 /* Runs records from `*position` on, moving it past those done, until the batch ends, `out` is full or it
  * declines. Returns how many records the interpreter is to run before asking again. `in` may be a
@@ -58,7 +58,7 @@ bool fast_combiner_is_active(const FastCombiner *combiner, bool merging);
 bool fast_combiner_adopt(FastCombiner *combiner, Value value, Value *state);
 /* False for a state that cannot be stored, or if memory runs out. */
 bool fast_combiner_export(FastCombiner *combiner, Value state, Value *value, Arena *arena);
-/* Pushes the state as Lua values, with the same parts shared. This alone may raise an error. */
+/* Gives the state up, and pushes it as Lua values with the same parts shared. This alone may raise. */
 void fast_combiner_push(FastCombiner *combiner, lua_State *L, Value state);
 void fast_combiner_reset(FastCombiner *combiner);
 void fast_combiner_close(FastCombiner *combiner);

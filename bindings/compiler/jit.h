@@ -27,6 +27,7 @@ typedef struct Site {
     unsigned compilations;
     size_t covered; /* the samples that its latest code was made for */
     bool has_code;
+    bool is_partial;                  /* some way through it needs the interpreter */
     bool captures_vary, lengths_vary; /* see Request */
     bool keeps_restarting;
     bool is_varied; /* there are more sorts of record than samples can hold */

@@ -6,6 +6,7 @@
 #include "record/order.h"
 #include "worker/records.h"
 
+#define TABLE_WEIGHT 8   /* the entries that take as long to copy as a table */
 #define TRIAL_ENTRIES 64 /* of a captured table, which tell enough when the code will not run */
 
 /* Something that the translation read, and took for granted. */
@@ -194,7 +195,8 @@ static void describe_entries(Translator *t, Shape *shape) {
     uint32_t last_sort = 0;
     int64_t run = 0;
     for (lua_pushnil(L); allowance-- && lua_next(L, -2); lua_pop(L, 1)) {
-        if (++*entries > request->entry_limit && request->entry_limit) {
+        *entries += lua_istable(L, -1) ? TABLE_WEIGHT : 1;
+        if (*entries > request->entry_limit && request->entry_limit) {
             t->impossible = "its captured tables are too large";
             return;
         }

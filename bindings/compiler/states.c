@@ -44,12 +44,16 @@ static size_t room_for(States *states, size_t size, size_t least) {
     return (block->capacity - block->used) / size;
 }
 
+void state_release(Value state) {
+    value_table(state)->is_pinned = true;
+}
+
 void state_write(States *states, Value *state, Value value) {
     bool is_table = value.kind == KIND_TABLE;
     Layout *layout = is_table ? states->layout : &states->box;
     Table *root = state->kind == STATE_NATIVE ? value_table(*state) : NULL;
     if (!root || root->layout != layout) {
-        if (root) root->is_pinned = true;
+        if (root) state_release(*state);
         RootBlock *block = states->blocks;
         assert(block->capacity - block->used >= layout->size);
         root = (Table *)(void *)(block->bytes + block->used);

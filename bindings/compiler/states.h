@@ -25,6 +25,8 @@ void states_reset(States *states);
 /* Readies for a program's run. Returns how many new states there is room for, which may be none. */
 size_t states_prepare(States *states, Layout *layout, uint32_t program);
 bool states_adopt(States *states, Value value, Value *state);
+/* Of a STATE_NATIVE that is replaced. */
+void state_release(Value state);
 /* A plain value with its bytes in the arena, or VALUE_DECLINED. */
 Value states_export(States *states, Value state, Arena *arena);
 

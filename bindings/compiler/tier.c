@@ -1,5 +1,6 @@
 #include "compiler/tier.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -7,34 +8,40 @@
 #include "worker/worker.h"
 
 #define SAMPLED_RECORDS 256
-
 #define TRANSLATION_LIMIT 12 /* in one task */
 #define SCRATCH_LIMIT (256 * MIB)
-
 #define FEW_ENTRIES 4096 /* in captured tables, which are then not worth a thought */
-#define BACKOFF_LIMIT 65536
-#define GOOD_RUN 4 /* compiled records between declines that make up for one */
 
 /* In seconds. */
-#define LEAST_TIMED 150e-6 /* a shorter time forecasts nothing */
-#define STRETCH 300e-6     /* in the interpreter, between two reviews */
-#define LEAST_COMPILE 4e-3
-#define COMPILE_PER_INSTRUCTION 10e-6
-#define COPY_PER_ENTRY 60e-9
-#define LOSS_ALLOWED 20e-3
+#define LEAST_TIMED 150e-6  /* a shorter time forecasts nothing */
+#define SHORT_STRETCH 30e-6 /* in the interpreter: not worth timing by itself */
+#define STRETCH 300e-6      /* between two reviews */
+#define LEAST_COMPILE 5e-3
+#define COMPILE_PER_INSTRUCTION 15e-6
+#define COMPILE_PER_PATTERN_BYTE 300e-6
+#define COPY_PER_ENTRY 100e-9
+#define FIRST_CREDIT 0.5e-3
+#define MOST_CREDIT 10e-3
+#define QUICK_DECLINE 100e-6
 
-#define PAYBACK 3         /* the interpreter's forecast time, in compilations */
+/* The interpreter's forecast time that calls for compiling, in compilations: for code that can run every
+ * record, and for code that may turn out to leave most of them. */
+#define PAYBACK 3
+#define PARTIAL_PAYBACK 20
 #define GAMBLE_SHARE 0.05 /* of the context's life, for compiling without such a forecast */
+#define LOSS_SHARE 0.04   /* of the interpreter's time, for trying code that keeps declining */
 
-/* On a busy machine, the time that passes says little about the work done. */
-static double thread_seconds(void) {
+/* On a busy machine the time that passes may be others', but the thread's own clock is slow to read. So it is
+ * used once a decline has seemed slow. */
+static double decline_clock(const Tier *tier) {
+    if (tier->decline_seconds < QUICK_DECLINE) return clock_seconds();
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 void tier_create(Tier *tier, Jit *jit, lua_State *L, Task *task, Request request) {
-    *tier = (Tier){.jit = jit, .L = L, .task = task, .request = request};
+    *tier = (Tier){.jit = jit, .L = L, .task = task, .request = request, .credit = FIRST_CREDIT};
 }
 
 static void delete_programs(Program *program) {
@@ -124,34 +131,53 @@ static double seconds_per_record(const Site *site) {
     return site->timed_records ? site->timed / site->timed_records : 0;
 }
 
+static double account_for_decline(Tier *tier, bool is_timed) {
+    double seconds = is_timed ? decline_clock(tier) - tier->handed_at : tier->decline_seconds;
+    if (tier->decline_seconds < QUICK_DECLINE) seconds = fmin(seconds, QUICK_DECLINE);
+    tier->decline_seconds = seconds;
+    tier->credit -= seconds - tier->pace;
+    if (tier->credit < 0 && tier->pace > 0 && tier->jit->mode == JIT_AUTO) {
+        tier->owed = (size_t)((QUICK_DECLINE - tier->credit) / LOSS_SHARE / tier->pace);
+        tier->credit = QUICK_DECLINE;
+    }
+    return seconds;
+}
+
 /* Accounts for the stretch that has just been interpreted. Unless the batch is still the same, the clock has
  * counted other operators too. With the lock held. */
 static void account(Tier *tier, size_t position) {
     Site *site = tier->site;
-    if (!tier->handed) return;
-    bool is_timed = position == tier->handed_end || tier->handed_end == 1;
-    double seconds =
-        is_timed ? thread_seconds() - tier->handed_at : seconds_per_record(site) * (double)tier->handed;
-    if (is_timed && !tier->is_penalty && !(tier->code && tier->code->run)) {
+    bool is_timed = tier->handed && position == tier->handed_end;
+    double seconds = seconds_per_record(site) * (double)tier->handed;
+    if (tier->is_declined) {
+        seconds = account_for_decline(tier, is_timed);
+    } else if (is_timed || (tier->handed && tier->handed_end == 1)) {
+        seconds = clock_seconds() - tier->handed_at;
         site->timed += seconds;
         site->timed_records += (double)tier->handed;
     }
-    if (tier->is_penalty) tier->lost += seconds;
     tier->interpreted += seconds;
     site->interpreted += seconds;
     tier->pace = seconds_per_record(site);
     tier->handed = 0;
+    tier->is_declined = false;
 }
 
-/* The interpreter's time for the rest of the stage, if it goes on as this task has. */
+/* The interpreter's time for the rest of this task and `later` like it, if it goes on as it has. */
+static double forecast_with(const Tier *tier, double later) {
+    const Task *task = tier->task;
+    double done = task->progress ? atomic_load_explicit(task->progress, memory_order_relaxed) : 0;
+    if (done <= 0) done = 1;
+    double in_batch = tier->code && !tier->owed ? 0 : tier->pace * (double)tier->offered;
+    return in_batch + (tier->interpreted + in_batch) / done * (1 - done + later);
+}
+
+/* The same for the rest of the stage. */
 static double forecast(const Tier *tier) {
     const Task *task = tier->task;
     if (tier->interpreted < LEAST_TIMED) return 0;
-    double done = task->progress ? atomic_load_explicit(task->progress, memory_order_relaxed) : 0;
-    if (done <= 0) done = 1;
-    double later_tasks = task->stage_tasks > task->partition ? task->stage_tasks - task->partition - 1 : 0;
-    double in_batch = tier->program_count == 0 || !tier->records ? tier->pace * (double)tier->offered : 0;
-    return in_batch + (tier->interpreted + in_batch) / done * (1 - done + later_tasks);
+    return forecast_with(tier,
+                         task->stage_tasks > task->partition ? task->stage_tasks - task->partition - 1 : 0);
 }
 
 /* With the lock held. */
@@ -160,24 +186,25 @@ static bool is_worth_compiling(const Tier *tier, bool *is_gamble) {
     const Jit *jit = tier->jit;
     double cost = (site->compile_seconds ? site->compile_seconds : LEAST_COMPILE) * (1 + site->compilations);
     *is_gamble = false;
-    if (jit->mode == JIT_ALWAYS || forecast(tier) > PAYBACK * cost) return true;
+    if (jit->mode == JIT_ALWAYS || forecast(tier) > (site->is_partial ? PARTIAL_PAYBACK : PAYBACK) * cost)
+        return true;
     *is_gamble = true;
-    return site->interpreted > cost / 2 && jit->gambled + cost < GAMBLE_SHARE * (clock_seconds() - jit->born);
+    return site->interpreted > (site->is_partial ? PARTIAL_PAYBACK * cost : cost) &&
+           jit->gambled + cost < GAMBLE_SHARE * (clock_seconds() - jit->born);
 }
 
 /* With the lock held. */
 static bool is_worth_translating(const Tier *tier) {
     const Site *site = tier->site;
-    if (tier->code && tier->samples_used == site->samples.count &&
-        !(tier->program->guesses_lengths && site->lengths_vary))
-        return false;
+    bool is_current = tier->program && tier->samples_used == site->samples.count &&
+                      !(tier->program->guesses_lengths && site->lengths_vary);
+    if (is_current && (tier->code || tier->owed)) return false;
     if (tier->jit->mode == JIT_ALWAYS) return true;
     bool is_gamble, is_first = tier->program_count == 0;
-    double ahead = is_first ? forecast(tier) + seconds_per_record(site) * (double)tier->offered : 0;
-    double cost = site->translation_seconds * (is_first ? 1 : 10 << tier->program_count);
-    if (site->has_code && site->covered == site->samples.count && !tier->code)
-        return tier->interpreted + ahead >= cost;
-    return tier->interpreted + ahead >= cost && is_worth_compiling(tier, &is_gamble);
+    double gain = is_first ? tier->interpreted + forecast_with(tier, 0) : tier->interpreted * LOSS_SHARE;
+    if (gain < site->translation_seconds) return false;
+    return (site->has_code && site->covered == site->samples.count && !tier->code) ||
+           is_worth_compiling(tier, &is_gamble);
 }
 
 static void find_code(Tier *tier, double seconds, bool fixes_captures) {
@@ -186,7 +213,9 @@ static void find_code(Tier *tier, double seconds, bool fixes_captures) {
     const Ir *ir = &tier->program->ir;
     pthread_mutex_lock(&jit->lock);
     site->translation_seconds = seconds;
-    site->compile_seconds = LEAST_COMPILE + COMPILE_PER_INSTRUCTION * (double)ir_count(ir);
+    site->compile_seconds = LEAST_COMPILE + COMPILE_PER_INSTRUCTION * (double)ir_count(ir) +
+                            COMPILE_PER_PATTERN_BYTE * (double)ir->texts.size;
+    site->is_partial = tier->program->reason[0];
     bool is_gamble, has_compiled, may_compile = is_worth_compiling(tier, &is_gamble);
     /* Code for the same records can only be different because of what it captures. */
     bool expects_code = fixes_captures && site->compilations && site->covered == tier->samples_used;
@@ -244,8 +273,8 @@ static void translate(Tier *tier, Samples *samples) {
     }
     if (!tier->has_given_up) find_code(tier, clock_seconds() - begun, request.fixes_captures);
     if (!tier->code) return;
-    tier->interpreted = tier->lost = 0;
-    tier->records = tier->owed = tier->backoff = 0;
+    tier->interpreted = 0;
+    tier->owed = 0;
 }
 
 /* Gives a copy of the samples if it is time to translate. */
@@ -255,8 +284,7 @@ static bool review(Tier *tier, const Batch *in, size_t position, Samples *sample
     if (!tier->program && !tier->handed && tier->site->has_code) reuse(tier);
     account(tier, position);
     tier->offered = in->count - position;
-    if (tier->jit->mode == JIT_AUTO && tier->lost > LOSS_ALLOWED + tier->pace * (double)tier->records)
-        tier->has_given_up = true;
+
     bool is_time = !tier->has_given_up && is_worth_translating(tier);
     if (is_time) {
         size_t end =
@@ -279,7 +307,8 @@ bool tier_is_ready(Tier *tier, const Batch *in, size_t position) {
     /* A second time if the first has shown that its integers vary. */
     for (int attempt = 0; attempt < 2 && (attempt == 0 || !tier->code); attempt++) {
         Samples samples = {0};
-        if (review(tier, in, position, &samples)) translate(tier, &samples);
+        if (!review(tier, in, position, &samples)) break;
+        translate(tier, &samples);
     }
     if (tier->code && tier->code->is_finished && !tier->code->run) tier->has_given_up = true;
     bool has_changed = !is_running && tier->fingerprint; /* it has been waiting for another worker's code */
@@ -304,34 +333,39 @@ bool tier_run(Tier *tier, Frame *frame) {
 
 void tier_note_progress(Tier *tier, size_t records) {
     tier->task->metrics.compiled_records += records;
-    tier->records += records;
+    tier->credit = fmin(tier->credit + tier->pace * (double)records / 2, MOST_CREDIT);
 }
 
-void tier_note_decline(Tier *tier, const Batch *in, size_t position, Value state, size_t done) {
+void tier_note_decline(Tier *tier) {
+    tier->is_declined = true;
+    tier->handed_at = decline_clock(tier);
+}
+
+void tier_learn(Tier *tier, const Batch *in, size_t position, Value state) {
+    Site *site = tier->site;
     pthread_mutex_lock(&tier->jit->lock);
-    tier->site->is_varied = samples_are_full(&tier->site->samples);
+    site->is_varied = samples_are_full(&site->samples);
     add_sample(tier, in, position, state);
-    tier->site->lengths_vary |=
-        tier->program->guesses_lengths && tier->site->samples.count == tier->samples_used;
+    site->lengths_vary |= tier->program->guesses_lengths && site->samples.count == tier->samples_used;
     pthread_mutex_unlock(&tier->jit->lock);
-    bool backs_off = done < GOOD_RUN && tier->jit->mode == JIT_AUTO;
-    tier->backoff = backs_off ? size_min(2 * tier->backoff + 1, BACKOFF_LIMIT) : tier->backoff / 4;
-    tier->owed = 1 + tier->backoff / 4;
 }
 
-size_t tier_hand_over(Tier *tier, const Batch *in, size_t position, size_t count) {
+static size_t stretch_of(const Tier *tier, size_t rest) {
+    if (tier->is_declined || tier->pace == 0) return 1;
+    if (tier->owed) return size_min(tier->owed, rest);
+    if (tier->pace * (double)rest < SHORT_STRETCH) return rest;
+    /* A batch's last record goes alone, so that the others can be timed. */
+    return size_max(size_min((size_t)(STRETCH / tier->pace), rest - 1), 1);
+}
+
+size_t tier_hand_over(Tier *tier, const Batch *in, size_t position) {
     size_t rest = in->count - position;
     if (tier->has_given_up || !tier->site) return rest;
-    tier->handed_at = thread_seconds();
     if (tier->code && !tier->fingerprint) tier->fingerprint = program_fingerprint(tier->program);
-    tier->is_penalty = tier->owed > 0;
-    if (tier->owed) count = tier->owed;
-    /* A batch's last record goes alone, so that the rest can be timed. */
-    if (!count) count = size_max(size_min(tier->pace ? (size_t)(STRETCH / tier->pace) : 1, rest - 1), 1);
-    tier->handed = size_min(count, rest);
+    if (!tier->is_declined) tier->handed_at = clock_seconds();
+    tier->handed = stretch_of(tier, rest);
     tier->handed_end = position + tier->handed;
     tier->owed -= size_min(tier->owed, tier->handed);
-    tier->records += tier->handed;
     return tier->handed;
 }
 

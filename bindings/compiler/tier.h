@@ -20,15 +20,16 @@ typedef struct Tier {
     /* The stretch that the interpreter was given last. */
     double handed_at;
     size_t handed, handed_end;
-    bool is_penalty;
+    bool is_declined; /* it is one record that compiled code declined */
 
     double interpreted; /* seconds in this task, since its latest translation */
     double pace;        /* the interpreter's seconds for a record; 0 until that is known */
     size_t offered;     /* the records left in the batch */
-    double lost;        /* on declined records and what they brought with them */
-    uint64_t records;   /* since that translation, compiled or declined */
-    size_t owed;        /* records for the interpreter before the next attempt */
-    size_t backoff;
+
+    /* Compiled records earn credit, and declined ones cost it. A debt is paid by leaving records to the
+     * interpreter, so many that the loss is a small share of their time. */
+    double credit, decline_seconds;
+    size_t owed;
 } Tier;
 
 void tier_create(Tier *tier, Jit *jit, lua_State *L, Task *task, Request request);
@@ -55,7 +56,8 @@ bool tier_is_ready(Tier *tier, const Batch *in, size_t position);
 /* Runs the frame's records, and returns whether it declined one. */
 bool tier_run(Tier *tier, Frame *frame);
 void tier_note_progress(Tier *tier, size_t records);
-/* Learns from that record, and backs off if there are many such. `done` records went before it. */
-void tier_note_decline(Tier *tier, const Batch *in, size_t position, Value state, size_t done);
-/* How many records the interpreter is to run now: `count`, or with 0 as many as the tier likes. */
-size_t tier_hand_over(Tier *tier, const Batch *in, size_t position, size_t count);
+/* Call as soon as a record is declined, and then tier_learn. */
+void tier_note_decline(Tier *tier);
+void tier_learn(Tier *tier, const Batch *in, size_t position, Value state);
+/* How many records the interpreter is to run now. */
+size_t tier_hand_over(Tier *tier, const Batch *in, size_t position);

@@ -21,6 +21,15 @@ bool feed_refill(Chain *chain, Feed *feed, Error *error) {
     return succeeded;
 }
 
+void chain_absorb_follower(Chain *chain) {
+    Chain *follower = chain->follower;
+    follower->is_absorbed = true;
+    chain->step_count = chain->live.count;
+    chain->stream.hints = follower->stream.hints;
+    chain->stream.pairs = chain->out.pairs = follower->stream.pairs;
+    chain->by_reference = follower->by_reference;
+}
+
 void feed_locate_latest(const Feed *feed, Buffer *place) {
     if (feed->position) stream_locate(feed->stream, feed->position - 1, place);
 }
@@ -97,6 +106,7 @@ static bool fill_from_records(Chain *chain, Error *error) {
         } else {
             chain->to_interpret = 0;
             if (!feed_refill(chain, feed, error)) return false;
+            if (chain->is_absorbed) break;
         }
     }
     return true;
@@ -160,6 +170,7 @@ static bool chain_next(Stream *stream, Batch *batch, Error *error) {
     if (chain->failure) *error = *chain->failure;
     if (chain->failure || !worker_check_stack(chain->worker, error)) return false;
     if (chain->ended) return true;
+    if (chain->is_absorbed) return stream_next(chain->feeds->stream, batch, error);
     batch_builder_reset(&chain->out);
     buffer_clear(&chain->spans);
     chain->counted = 0;
@@ -168,6 +179,7 @@ static bool chain_next(Stream *stream, Batch *batch, Error *error) {
     bool filled = (chain->is_partition ? fill_from_partition : fill_from_records)(chain, error);
     if (!filled && !hold_failure(chain, error)) return false;
     *batch = stream->hints.only_counts ? (Batch){.count = chain->counted} : batch_builder_batch(&chain->out);
+    if (chain->is_absorbed) *batch = chain->feeds->batch;
     chain->emitted += batch->count;
     return true;
 }
@@ -200,6 +212,10 @@ static bool keeps_positions(const Chain *chain) {
 
 static void chain_locate(Stream *stream, size_t index, Buffer *place) {
     Chain *chain = (Chain *)stream;
+    if (chain->is_absorbed) {
+        stream_locate(chain->feeds->stream, index, place);
+        return;
+    }
     const OriginSpan *spans = (const OriginSpan *)chain->spans.bytes;
     size_t count = chain->spans.size / sizeof *spans, end = chain->out.count;
     while (count && spans[count - 1].first > index) end = spans[--count].first;
@@ -259,22 +275,39 @@ static Chain *chain_new(Worker *worker, const Step *steps, size_t count, Stream 
         chain_close(&chain->stream);
         return NULL;
     }
+    chain->step_count = chain->live.count;
     chain->stream.pairs = chain->out.pairs = chain->live.steps[chain->live.count - 1].pairs_out;
     return chain;
+}
+
+/* Keeps the steps that go together, and after some that cannot compile, those of its follower. */
+static bool choose_steps(Chain *chain) {
+    Worker *worker = chain->worker;
+    LiveSteps *live = &chain->live;
+    bool compiles;
+    size_t kept = chain->step_count =
+        fast_chain_reach(worker->host->jit, worker->L, live->steps, live->count, &compiles);
+    if (!compiles && kept < live->count)
+        kept += fast_chain_reach(worker->host->jit, worker->L, live->steps + kept, live->count - kept,
+                                 &(bool){0});
+    live_steps_shorten(live, worker, kept);
+    chain->stream.pairs = chain->out.pairs = live->steps[chain->step_count - 1].pairs_out;
+    return compiles;
 }
 
 Stream *chain_open(Worker *worker, const Step *steps, size_t *count, Stream *input, Error *error) {
     Chain *chain = chain_new(worker, steps, *count, &input, 1, input->task, error);
     if (!chain) return NULL;
-
     if (!live_steps_activate(&chain->live, worker, error)) {
         chain_close(&chain->stream);
         return NULL;
     }
-    *count = fast_chain_reach(worker->host->jit, worker->L, chain->live.steps, chain->live.count);
-    live_steps_shorten(&chain->live, worker, *count);
-    chain->stream.pairs = chain->out.pairs = chain->live.steps[*count - 1].pairs_out;
-    chain->fast = fast_chain_open(worker->host->jit, worker->L, chain->live.steps, *count, input->task);
+    if (choose_steps(chain))
+        chain->fast =
+            fast_chain_open(worker->host->jit, worker->L, chain->live.steps, chain->step_count, input->task);
+    *count = chain->step_count;
+    Chain *leader = stream_is_chain(input) ? (Chain *)input : NULL;
+    if (leader && leader->live.count - leader->step_count == *count) leader->follower = chain;
     return &chain->stream;
 }
 

@@ -57,6 +57,13 @@ typedef struct Chain {
     bool started, ended;
     Error *failure; /* held back until the records before it have been taken */
 
+    /* A chain that cannot compile also loads the steps of the one after it, which can. If its first record
+     * has a table, it runs those too, as passing tables one at a time would cost more than compiling saves.
+     */
+    size_t step_count;      /* that it runs */
+    struct Chain *follower; /* until that is decided */
+    bool is_absorbed;       /* its steps are run by its input */
+
     FastChain *fast;
     FastPartition *fast_partition;
     bool is_compiled;    /* the partition step is running there */
@@ -75,6 +82,7 @@ typedef struct Chain {
     Buffer spans;
 } Chain;
 
+void chain_absorb_follower(Chain *chain);
 /* Moves on to the next batch. */
 bool feed_refill(Chain *chain, Feed *feed, Error *error);
 void chain_add_span(Chain *chain, size_t first, uint64_t from, uint64_t to);

@@ -9,6 +9,7 @@
 #include "worker/tally.h"
 
 #define TREE_DEPTH_LIMIT 16
+#define STAYS_IN_LUA 1 /* as the size of a STATE_LUA */
 
 /* A scalar state is itself. A string or table is STATE_LUA: `integer` is its position in the table `states`.
  */
@@ -21,6 +22,7 @@ typedef struct LuaCombiner {
     Buffer zero;
     int states;                      /* a registry reference, or LUA_NOREF */
     lua_Integer state_count, vacant; /* a vacant position holds the next one */
+    size_t occupied;
     Arena scratch;
     uint64_t added;
 } LuaCombiner;
@@ -71,10 +73,12 @@ static void vacate(lua_State *L, LuaCombiner *self, lua_Integer position) {
     lua_pushinteger(L, self->vacant);
     lua_rawseti(L, STATES, position);
     self->vacant = position;
+    self->occupied--;
 }
 
 static lua_Integer occupy(lua_State *L, LuaCombiner *self) {
     lua_Integer position = self->vacant;
+    self->occupied++;
     if (!position) return ++self->state_count;
     lua_rawgeti(L, STATES, position);
     self->vacant = lua_tointeger(L, -1);
@@ -84,7 +88,9 @@ static lua_Integer occupy(lua_State *L, LuaCombiner *self) {
 
 /* Whether the value reaches no table twice, so that a copy of it behaves as it does. `seen` is a set. */
 static bool is_tree(lua_State *L, int index, int seen, int depth) {
-    if (!lua_istable(L, index)) return lua_type(L, index) < LUA_TTABLE && !lua_islightuserdata(L, index);
+    if (!lua_istable(L, index))
+        return lua_type(L, index) < LUA_TTABLE &&
+               (!lua_islightuserdata(L, index) || record_is_null(L, index));
     if (depth == TREE_DEPTH_LIMIT || table_has(L, seen, index)) return false;
     luaL_checkstack(L, 8, NULL);
     table_set(L, seen, index, index);
@@ -97,32 +103,45 @@ static bool is_tree(lua_State *L, int index, int seen, int depth) {
     return tree;
 }
 
-static bool hand_to_compiled_code(lua_State *L, const Fold *fold, Value *state) {
+/* Copies the Lua states of the rest of the batch for compiled code. One that cannot be is not tried again. */
+static int hand_over_states(lua_State *L) {
+    Fold *fold = enter(L);
     LuaCombiner *self = fold->self;
-    if (!self->fast || !fast_combiner_is_active(self->fast, fold->merging)) return false;
-    lua_newtable(L);
-    bool tree = is_tree(L, RESULT, RESULT + 1, 0);
-    lua_settop(L, RESULT);
-    if (!tree) return false;
-    arena_reset(&self->scratch);
-    return fast_combiner_adopt(self->fast, record_keep(L, RESULT, "state", &self->scratch), state);
+    for (size_t i = fold->position; i < fold->in->count; i++, lua_settop(L, STATES)) {
+        Value *state = fold->states[i];
+        if (state->kind != STATE_LUA || state->size == STAYS_IN_LUA) continue;
+        lua_Integer position = state->integer;
+        lua_rawgeti(L, STATES, position);
+        if (lua_istable(L, RESULT)) lua_newtable(L);
+        arena_reset(&self->scratch);
+        if (is_tree(L, RESULT, RESULT + 1, 0) &&
+            fast_combiner_adopt(self->fast, record_keep(L, RESULT, "state", &self->scratch), state))
+            vacate(L, self, position);
+        else
+            state->size = STAYS_IN_LUA;
+    }
+    return 0;
+}
+
+static bool has_states_to_hand_over(const Fold *fold) {
+    if (!fold->self->occupied || !fast_combiner_is_active(fold->self->fast, fold->merging)) return false;
+    for (size_t i = fold->position; i < fold->in->count; i++)
+        if (fold->states[i]->kind == STATE_LUA && fold->states[i]->size != STAYS_IN_LUA) return true;
+    return false;
 }
 
 /* Makes the value at RESULT the state, and pops it. */
 static inline void store_state(lua_State *L, const Fold *fold, Value *state) {
     LuaCombiner *self = fold->self;
-    lua_Integer position = state->kind == STATE_LUA ? state->integer : 0;
     Value scalar;
     if (record_scalar(L, RESULT, &scalar) && scalar.kind != VALUE_STRING) {
+        if (state->kind == STATE_LUA) vacate(L, self, state->integer);
         *state = scalar;
-    } else if (!hand_to_compiled_code(L, fold, state)) {
-        if (!position) position = occupy(L, self);
-        lua_rawseti(L, STATES, position);
-        *state = (Value){.kind = STATE_LUA, .integer = position};
+        lua_settop(L, STATES);
         return;
     }
-    if (position) vacate(L, self, position);
-    lua_settop(L, STATES);
+    if (state->kind != STATE_LUA) *state = (Value){.kind = STATE_LUA, .integer = occupy(L, self)};
+    lua_rawseti(L, STATES, state->integer);
 }
 
 static inline void push_state(lua_State *L, LuaCombiner *self, Value state) {
@@ -173,6 +192,9 @@ static bool fold_batch(Fold *fold, Error *error) {
     self->task->metrics.function_records += count;
     while (fold->position < count) {
         if (!live_steps_activate(&self->live, self->worker, error)) return false;
+        if (has_states_to_hand_over(fold) &&
+            !worker_call(self->worker, hand_over_states, &fold->activity, error))
+            return false;
         size_t stretch =
             fast_combiner_run(self->fast, fold->merging, fold->states, fold->in, &fold->position);
         if (fold->position == count) break;
@@ -224,6 +246,7 @@ static void forget_states(LuaCombiner *self) {
     luaL_unref(self->worker->L, LUA_REGISTRYINDEX, self->states);
     self->states = LUA_NOREF;
     self->state_count = self->vacant = 0;
+    self->occupied = 0;
 }
 
 static void combiner_reset(Combiner *combiner) {

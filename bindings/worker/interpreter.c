@@ -346,9 +346,20 @@ static inline bool run_step(lua_State *L, Chain *chain, size_t at, int width) {
     }
 }
 
+/* Decides, on the first record to get through the chain's own steps. */
+static bool takes_on_follower(lua_State *L, Chain *chain) {
+    Value scalar;
+    bool has_table =
+        !record_scalar(L, RECORD, &scalar) || !record_scalar(L, RECORD + chain->stream.pairs, &scalar);
+    if (has_table) chain_absorb_follower(chain);
+    chain->follower = NULL;
+    return has_table;
+}
+
 static inline void run_steps(lua_State *L, Run *run, size_t first) {
     Chain *chain = run->chain;
-    for (size_t at = first; at < chain->live.count; at++) {
+    for (size_t at = first;
+         at < chain->step_count || (UNLIKELY(chain->follower) && takes_on_follower(L, chain)); at++) {
         chain->worker->step = &chain->live.steps[at];
         run->width = 1 + chain->live.steps[at].pairs_in;
         if (!run_step(L, chain, at, run->width)) return;

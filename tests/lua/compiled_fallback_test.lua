@@ -85,6 +85,19 @@ twins.compiles("a function that cannot compile runs between others that do", fun
     :map(tostring):collect()
 end, 2 / 3)
 
+twins.compiles("its tables go on through the functions after it", function(sc)
+  local total = sc:accumulator(0)
+  local tables = sc:range(1, 3000, 1, 2):map(function(n) return n * 2 end)
+    :flatMap(function(n) return interpreted() and { { n = n }, { n = -n } } end)
+    :filter(function(item)
+      total:add(1)
+      return item.n % 3 == 0
+    end)
+    :map(function(item) return item.n, math.random(9) end)
+  local nested = tables:filter(function(_, _) return interpreted() end):keys():map(math.abs)
+  return { tables:count(), tables:take(3), tables:collect(), total:value(), nested:collect() }
+end, 0.3)
+
 twins.compiles("a table that is given twice stays one table", function(sc)
   local function count(items)
     local counts = {}
