@@ -144,7 +144,9 @@ t.test("errors are the interpreter's, with the input's line", function()
   local function sum(a, b) return a + tonumber(b) end
   for _, job in ipairs({
     function(lines) return lines:map(parse):collect() end,
-    function(lines) return lines:mapPartitions(function(next) return { parse(next()), parse(next() .. next()) } end):count() end,
+    function(lines)
+      return lines:mapPartitions(function(next) return { parse(next()), parse(next() .. next()) } end):count()
+    end,
     function(lines) return lines:filter(string.len):keyBy(type):foldByKey(0, sum):collect() end,
   }) do
     t.contains(twins.run(function(sc) return job(sc:textFile(path, 1)) end), "a nil value", "numbers.txt:3")
@@ -224,7 +226,9 @@ t.test("explain names the line that stops a function", function()
     t.contains(seldom:explain(), ("compiles, but not where line %d of"):format(line + 2), "calls print")
     assert(not numbers:map(math.sqrt):mapPartitions(function(items) return items end):explain():find("interpreted"))
   end)
-  t.withContext({ jit = "off" }, function(sc) t.contains(sc:range(1, 3):map(math.sqrt):explain(), "compiler is off") end)
+  t.withContext({ jit = "off" }, function(sc)
+    t.contains(sc:range(1, 3):map(math.sqrt):explain(), "compiler is off")
+  end)
 end)
 
 t.finish()
