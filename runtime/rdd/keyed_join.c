@@ -1,6 +1,7 @@
 /* The join kind, and its check that the two sides have a type of key in common. Map tasks note the types of
  * what they shuffle. A side that is not shuffled is watched as it is read, and only if what has come so far
- * suggests a mismatch is the whole of it read, to be sure. */
+ * suggests a mismatch is the whole of it read, to be sure. If neither is shuffled, a partition may see only
+ * one side, so it tells the driver, which decides once it has heard from them all. */
 #include <assert.h>
 #include <stdlib.h>
 
@@ -48,14 +49,27 @@ typedef struct CheckedJoin {
     bool only_filters; /* then keys that cannot match are no mistake */
 } CheckedJoin;
 
-static bool types_clash(const CheckedJoin *self) {
-    return self->types[LEFT] && self->types[RIGHT] && !(self->types[LEFT] & self->types[RIGHT]);
+static bool types_clash(const unsigned types[2]) {
+    return types[LEFT] && types[RIGHT] && !(types[LEFT] & types[RIGHT]);
+}
+
+static bool refuse_types(const unsigned types[2], const char *site, const char *name, Error *error) {
+    Buffer text = {0};
+    key_types_describe(types[LEFT], &text);
+    buffer_append_text(&text, " keys on the left, but ");
+    key_types_describe(types[RIGHT], &text);
+    error_set(error, ERROR_USAGE,
+              "%s: %s: nothing can match: there are %s keys on the right; convert one side's keys, as with "
+              "tonumber or tostring",
+              site, name, buffer_text(&text));
+    buffer_destroy(&text);
+    return false;
 }
 
 static bool learn_types(CheckedJoin *self, size_t side, uint32_t partition, Error *error) {
     Stream *input = plan_open(self->node->inputs[side].parent, partition, self->stream.task, error);
     bool ok = input != NULL;
-    for (Batch batch = {.count = 1}; ok && batch.count && types_clash(self);) {
+    for (Batch batch = {.count = 1}; ok && batch.count && types_clash(self->types);) {
         ok = stream_next(input, &batch, error);
         if (ok) self->types[side] |= key_types_of(&batch);
     }
@@ -64,26 +78,44 @@ static bool learn_types(CheckedJoin *self, size_t side, uint32_t partition, Erro
 }
 
 static bool check_types(CheckedJoin *self, Error *error) {
-    for (uint32_t partition = 0; types_clash(self) && partition < self->node->partition_count; partition++)
+    for (uint32_t partition = 0; types_clash(self->types) && partition < self->node->partition_count;
+         partition++)
         for (size_t side = LEFT; side <= RIGHT; side++)
             if (self->node->inputs[side].parent && !learn_types(self, side, partition, error)) return false;
-    if (!types_clash(self)) return true;
-    Buffer text = {0};
-    key_types_describe(self->types[LEFT], &text);
-    buffer_append_text(&text, " keys on the left, but ");
-    key_types_describe(self->types[RIGHT], &text);
-    error_set(error, ERROR_USAGE,
-              "%s: %s: nothing can match: there are %s keys on the right; convert one side's keys, as with "
-              "tonumber or tostring",
-              self->node->site, self->node->name, buffer_text(&text));
-    buffer_destroy(&text);
-    return false;
+    return !types_clash(self->types) || refuse_types(self->types, self->node->site, self->node->name, error);
+}
+
+static bool post_lone_side(const CheckedJoin *self, Error *error) {
+    const PlanNode *node = self->node;
+    if ((self->types[LEFT] && self->types[RIGHT]) || !node->inputs[LEFT].parent ||
+        !node->inputs[RIGHT].parent)
+        return true;
+    Buffer note = {0};
+    TABLE_APPEND(&note, {value_text(FINDING_FIELD), value_integer(node->id)},
+                 {value_text("partition"), value_integer(self->partition)},
+                 {value_text("left"), value_integer(self->types[LEFT])},
+                 {value_text("right"), value_integer(self->types[RIGHT])});
+    bool ok = buffer_check(&note, error);
+    if (ok) task_post_note(self->stream.task, value_in(buffer_slice(&note)));
+    buffer_destroy(&note);
+    return ok;
+}
+
+static bool review_join(const Rdd *rdd, Slice findings, Error *error) {
+    unsigned types[2] = {0};
+    uint32_t count = 0;
+    for (Value note; values_next(&findings, &note); count++) {
+        types[LEFT] |= (unsigned)field_integer(note, "left", 0);
+        types[RIGHT] |= (unsigned)field_integer(note, "right", 0);
+    }
+    return count < rdd->partition_count || !types_clash(types) ||
+           refuse_types(types, rdd->site, rdd->name, error);
 }
 
 static bool checked_next(Stream *stream, Batch *batch, Error *error) {
     CheckedJoin *self = (CheckedJoin *)stream;
     if (!stream_next(self->join, batch, error)) return false;
-    return self->only_filters || check_types(self, error);
+    return self->only_filters || (check_types(self, error) && (batch->count || post_lone_side(self, error)));
 }
 
 static void checked_close(Stream *stream) {
@@ -128,4 +160,5 @@ static Stream *compute_join(const PlanNode *node, uint32_t partition, Task *task
     return NULL;
 }
 
-const RddKind join_kind = {.name = "join", .define = keyed_define, .compute = compute_join};
+const RddKind join_kind = {
+    .name = "join", .define = keyed_define, .compute = compute_join, .review = review_join};

@@ -108,6 +108,7 @@ static void forget_definition(Rdd *rdd) {
     buffer_destroy(&rdd->params);
     buffer_destroy(&rdd->splits);
     value_set_destroy(&rdd->notes);
+    value_set_destroy(&rdd->findings);
     free(rdd->split_index);
     rdd->split_index = NULL;
 }

@@ -103,6 +103,9 @@ typedef struct ParentPartition {
     uint32_t partition;
 } ParentPartition;
 
+/* A task's note that has an RDD's id in this field is a finding, for RddKind.review. */
+#define FINDING_FIELD "finding"
+
 typedef struct RddKind {
     const char *name;
     /* Adds the dependencies, and may set the partitioner. Starts no job and reads no file. If NULL, the RDD
@@ -121,6 +124,8 @@ typedef struct RddKind {
     Stream *(*compute)(const PlanNode *node, uint32_t partition, Task *task, Error *error);
     /* Instead of compute, if each partition is just one of a parent's: which. */
     ParentPartition (*forward)(const PlanNode *node, uint32_t partition);
+    /* Optional, on the driver: after a stage, judges the distinct findings of all its tasks so far. */
+    bool (*review)(const Rdd *rdd, Slice findings, Error *error);
     const char *unknowable; /* what its records depend on that no later run can check, if anything */
 } RddKind;
 
@@ -149,7 +154,8 @@ struct Rdd {
     StorageLevel level;
     struct Checkpoint *checkpoint;
     ValueSet notes; /* what its functions read, and added to accumulators */
-    void *owner;    /* for the bindings */
+    ValueSet findings;
+    void *owner; /* for the bindings */
 
     /* For graph walks. */
     uint64_t visited;

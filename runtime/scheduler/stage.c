@@ -225,6 +225,8 @@ static bool keep_notes(Running *self, Slice notes, Error *error) {
         Rdd *rdd = id_map_get(&self->by_id, (uint64_t)operation);
         if (rdd) value_set_add(&rdd->notes, note);
         if (shuffle && shuffle->operation == operation) value_set_add(&shuffle->notes, note);
+        Rdd *subject = id_map_get(&self->by_id, (uint64_t)field_integer(note, FINDING_FIELD, 0));
+        if (subject) value_set_add(&subject->findings, note);
     }
     return true;
 }
@@ -256,6 +258,17 @@ static bool run_tasks(Running *self, Error *error) {
     return ok;
 }
 
+static bool review_findings(const Running *self, Error *error) {
+    for (size_t i = 0; i < self->rdds.count; i++) {
+        Rdd *rdd = self->rdds.items[i];
+        if (!rdd->kind->review) continue;
+        Slice findings = value_set_values(&rdd->findings);
+        if (!buffer_check(&rdd->findings.bytes, error) || !rdd->kind->review(rdd, findings, error))
+            return false;
+    }
+    return true;
+}
+
 static bool run_and_report(Running *self, Error *error) {
     Shuffle *shuffle = self->stage.shuffle;
     bool skipped = shuffle && shuffle->complete;
@@ -265,7 +278,8 @@ static bool run_and_report(Running *self, Error *error) {
         return false;
     if (skipped) self->report->skipped = shuffle->result_count;
     bool ok = skipped || ((!shuffle || shuffle_prepare(shuffle, error)) && order_tasks(self, error) &&
-                          run_tasks(self, error) && (!shuffle || shuffle_complete(shuffle, error)));
+                          run_tasks(self, error) && review_findings(self, error) &&
+                          (!shuffle || shuffle_complete(shuffle, error)));
     self->report->running_progress = 0;
     self->report->ended = clock_seconds();
     return ok;

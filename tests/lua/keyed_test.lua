@@ -104,6 +104,19 @@ t.test("sides with no key type in common are an error", function()
   t.raises(function() pairsOf({ { 17, 1 } }):join(pairsOf({ { "17", 1 } }), 50):count() end, "number", "string")
 end)
 
+t.test("sides with no key type in common are an error even if no partition has both", function()
+  local byType = sparkl.Partitioner(3, function(key) return type(key) == "string" and 1 or 3 end)
+  local function placed(...) return pairsOf({ ... }):partitionBy(byType) end
+  local joined = placed({ 17, 1 }):fullOuterJoin(placed({ "17", 1 })):cache()
+  for _ = 1, 2 do
+    t.raises(function() joined:count() end, "number keys on the left", "string keys")
+    t.raises(function() joined:groupByKey(2):count() end, "number keys on the left")
+  end
+  t.raises(function() placed({ "17", 1 }):join(placed({ 17, 1 })):take(1) end, "string keys on the left")
+  t.equal(placed({ 17, 1 }, { "a", 1 }):join(placed({ "17", 1 })):count(), 0)
+  t.equal(placed({ 17, 1 }):join(placed()):count(), 0)
+end)
+
 t.test("one key of a common type, or an empty side, is no error", function()
   local texts = modulo(50, 50):map(function(key, value) return "k" .. key, value end)
   local mixed = modulo(50, 50):union(pairsOf({ { "k7", 0 } }))
