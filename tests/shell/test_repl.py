@@ -53,6 +53,20 @@ class Piped(ShellTest):
         self.assertEqual(result.stdout, "1\n")
         self.assertEqual([line[:8] for line in result.stderr.splitlines()], ["stdin:2:", "stdin:3:", "stdin:5:"])
 
+    def test_a_long_session_still_numbers_its_lines(self) -> None:
+        result = self.sparkl(stdin="x = 1\n" * 2004 + "error('no')", status=1)
+        self.assertEqual(result.stderr, "stdin+2000:5: no\n")
+
+    def test_a_long_statement_ends_where_lua_ends_it(self) -> None:
+        for item in ('"{\\"(", -- do {', "[==[ ]] ( \n]==], --[[ {\n ]]", "function() if x then repeat until y end end,",
+                     "'a\\\n(',", "ifs or 1,"):
+            self.check("t = {\n" + f"{item}\n" * 100 + "}\n#t\n7", "100\n7\n")
+
+    def test_commands_need_no_parentheses(self) -> None:
+        self.check("1\nexit\n2", "1\n")
+        self.check("local quit = 5\nquit", "5\n")
+        self.assertEqual(self.sparkl(stdin="help").stdout, self.sparkl(stdin="help()").stdout)
+
     def test_a_script_leaves_its_globals_to_the_session(self) -> None:
         self.write("job.lua", "numbers = sc:range(1, 5)")
         self.assertEqual(self.sparkl("-i", "job.lua", stdin="numbers:count()").stdout, "5\n")

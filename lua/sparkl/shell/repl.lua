@@ -1,4 +1,5 @@
 --- The read-eval-print loop, on a terminal or over piped input.
+local Nesting = require("sparkl.shell.nesting")
 local Scope = require("sparkl.shell.scope")
 local complete = require("sparkl.shell.complete")
 local pretty = require("sparkl.pretty")
@@ -7,11 +8,13 @@ local traceback = require("sparkl.shell.traceback")
 
 local PROMPT, CONTINUATION = "sparkl> ", "   ...> "
 local PIPED_WIDTH = 100
+local SHORT_STATEMENT = 30 -- lines; a mistake in one is reported on its own line
 
 ---@class sparkl.shell.Repl
 ---@field host sparkl.shell.Host
 ---@field scope sparkl.shell.Scope
 ---@field editor? sparkl.shell.Editor nil for piped input
+---@field commands table<string, function> these run when their name is typed alone
 ---@field line integer how many have been read
 ---@field chained? string the variable that a line starting with ":" goes on from
 ---@field continues? boolean whether the latest line was such a one
@@ -54,23 +57,46 @@ function Repl:continueChain(code)
   return self.chained == "_" and "_" .. code or ("%s = %s%s"):format(self.chained, self.chained, code)
 end
 
+---@param code string
+---@return string? call
+function Repl:asCommand(code)
+  local name = code:match("^%s*(%a+)%s*$")
+  local command = self.commands[name]
+  return command and self.scope:get(name) == command and name .. "()" or nil
+end
+
+--- Adds a line to an unfinished statement; to a long one, all that it is sure to need.
+---@param lines string[]
+---@param nesting sparkl.shell.Nesting
+---@return boolean added
+function Repl:readMore(lines, nesting)
+  local count = #lines
+  repeat
+    local line = self:readLine(CONTINUATION)
+    if not line then break end
+    lines[#lines + 1] = line
+    nesting:add(line)
+  until #lines <= SHORT_STATEMENT or #lines >= 2 * count or not nesting:isOpen()
+  return #lines > count and not self.host.signal()
+end
+
 --- Reads lines until they make a whole statement.
 ---@return sparkl.shell.Statement? statement
 ---@return string? code
 function Repl:read()
-  local typed = self:readLine(PROMPT)
+  local lines, nesting = { self:readLine(PROMPT) }, Nesting.new()
+  if not lines[1] then return nil end
   local firstLine = self.line
-  while typed do
-    local code = self:continueChain(typed)
+  while true do
+    local typed = table.concat(lines, "\n")
+    local code = self:asCommand(typed) or self:continueChain(typed)
     local statement = self.scope:compile(code, firstLine)
-    local more = statement.incomplete and self:readLine(CONTINUATION)
-    if not more then
+    if statement.incomplete and #lines == 1 then nesting:add(typed) end
+    if not (statement.incomplete and self:readMore(lines, nesting)) then
       if self.editor and typed:find("%S") then self.editor:remember(typed) end
       return not self.host.signal() and statement or nil, code
     end
-    typed = typed .. "\n" .. more
   end
-  return nil
 end
 
 --- A string of several lines, such as explain() gives, is printed as text; any other value as a literal.
@@ -125,9 +151,12 @@ end
 ---@return boolean succeeded false if a piped statement failed
 return function(host)
   local self, succeeded = Repl.new(host), true
-  if rawget(_G, "help") == nil then
-    self.scope:declare("help", function(topic) print(require("sparkl.shell.help")(topic, host)) end)
+  local commands = { help = function(topic) print(require("sparkl.shell.help")(topic, host)) end }
+  commands.exit, commands.quit = os.exit, os.exit
+  for name, command in pairs(commands) do
+    if rawget(_G, name) == nil then self.scope:declare(name, command) end
   end
+  self.commands = commands
   if self.editor then print(("sparkl %s. `sc` is ready. help() lists the API; Ctrl-D leaves."):format(host.version)) end
   while not host.signal() do
     local statement, code = self:read()

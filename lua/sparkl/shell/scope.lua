@@ -9,7 +9,19 @@
 local Scope = {}
 Scope.__index = Scope
 
-local CHUNK_NAME = "=stdin"
+local LINES_PER_NAME = 1000
+
+--- Loads code that starts at a line of the session. Lua counts lines only by reading them, so the later thousands
+--- go into the chunk's name: line 2005 is "stdin+2000:5".
+---@param code string
+---@param line integer
+---@return function? chunk
+---@return string? problem
+local function loadAt(code, line)
+  local skipped = (line - 1) % LINES_PER_NAME
+  local earlier = line - 1 - skipped
+  return load(("\n"):rep(skipped) .. code, earlier > 0 and "=stdin+" .. earlier or "=stdin", "t")
+end
 
 ---@return sparkl.shell.Scope
 function Scope.new() return setmetatable({ holders = {} }, Scope) end
@@ -50,8 +62,7 @@ function Scope:load(code, names, line)
     if self.holders[name] then declared[#declared + 1] = name end
   end
   local declaration = declared[1] and "local " .. table.concat(declared, ", ") or ""
-  local source = ("%s%s return function(...) %s\nend"):format(("\n"):rep(line - 1), declaration, code)
-  local outer, problem = load(source, CHUNK_NAME, "t")
+  local outer, problem = loadAt(declaration .. " return function(...) " .. code .. "\nend", line)
   if not outer then return nil, problem end
   local chunk = outer()
   for index = 1, debug.getinfo(chunk, "u").nups do
@@ -87,9 +98,8 @@ local function endsTooSoon(problem) return problem ~= nil and problem:sub(-#"nea
 ---@param line integer the number of its first line in the session
 ---@return sparkl.shell.Statement
 function Scope:compile(code, line)
-  local padding = ("\n"):rep(line - 1)
-  local isExpression, expressionProblem = load("return " .. code, CHUNK_NAME, "t")
-  local isBlock, problem = load(padding .. code, CHUNK_NAME, "t")
+  local isExpression, expressionProblem = loadAt("return " .. code, 1)
+  local isBlock, problem = loadAt(code, line)
   if not isExpression and not isBlock then
     return { problem = problem, incomplete = endsTooSoon(problem) or endsTooSoon(expressionProblem) }
   end
