@@ -48,8 +48,8 @@ bool source_options_read(const FileFormat *format, Value options, SourceOptions 
 
 static void segment_append(Buffer *buffer, const Segment *segment) {
     const SourceFile *file = &segment->file;
-    const uint64_t numbers[] = {file->size,     file->inode,  file->version,
-                                segment->start, segment->end, segment->piece_size};
+    const uint64_t numbers[] = {file->size,   file->inode,    file->modified, file->version,
+                                file->sample, segment->start, segment->end,   segment->piece_size};
     size_t list = list_begin(buffer);
     value_append(buffer, value_text(file->name));
     value_append(buffer, value_text(file->path == file->name ? "" : file->path));
@@ -59,8 +59,8 @@ static void segment_append(Buffer *buffer, const Segment *segment) {
 
 bool segment_read(Value encoded, Segment *segment, Arena *arena, Error *error) {
     SourceFile *file = &segment->file;
-    uint64_t *const numbers[] = {&file->size,     &file->inode,  &file->version,
-                                 &segment->start, &segment->end, &segment->piece_size};
+    uint64_t *const numbers[] = {&file->size,   &file->inode,    &file->modified, &file->version,
+                                 &file->sample, &segment->start, &segment->end,   &segment->piece_size};
     TableCursor cursor = table_cursor(encoded);
     Value name = {0}, path = {0}, number = {0};
     assert(cursor.count == 2 + COUNT_OF(numbers));
@@ -244,7 +244,7 @@ static bool plan_files(Planner *planner, const FileList *list, Error *error) {
             return false;
     for (size_t i = 0; i < list->count; i++) planner->splits->repeatable &= files[i].path == files[i].name;
     planner->file_count = list->count;
-    return place_files(planner, files, error);
+    return source_files_sample(files, list->count, error) && place_files(planner, files, error);
 }
 
 bool file_format_split(const InputFormat *format, const SplitRequest *request, Splits *splits, Error *error) {

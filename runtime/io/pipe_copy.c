@@ -66,8 +66,10 @@ static bool describe_copy(Slice path, SourceFile *file, Arena *arena, Error *err
     file->path = arena_copy_text(arena, path);
     if (!file->path) return error_no_memory(error);
     if (stat(file->path, &status) != 0) return error_system(error, "cannot read '%s'", file->name);
-    file->size = (uint64_t)status.st_size;
-    file->inode = status.st_ino;
+    ListedFile copy = listed_file_of(file->path, &status);
+    const char *name = file->name;
+    *file = source_file_listed(&copy);
+    file->name = name;
     return true;
 }
 
@@ -126,7 +128,7 @@ static bool hides_its_size(const ListedFile *listed) {
 bool source_file_of(const ListedFile *listed, const SplitRequest *request, SourceFile *file, Arena *arena,
                     Error *error) {
     const char *name = listed->path;
-    *file = (SourceFile){name, name, listed->size, listed->inode, listed_file_version(*listed)};
+    *file = source_file_listed(listed);
     if (!listed->is_pipe && !hides_its_size(listed)) return true;
     if (strcmp(name, STANDARD_STREAM) == 0 || strcmp(name, STANDARD_INPUT_PATH) == 0) {
         file->name = STANDARD_INPUT_NAME;

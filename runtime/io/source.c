@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "io/paths.h"
-
 #define PENDING_BYTES (64 * KIB)
 #define MARK_LIMIT 4
 #define CHARACTER_LIMIT 16 /* bytes of UTF-8 that one character of any encoding can become */
@@ -139,6 +137,9 @@ bool source_read(Source *source, Buffer *into, size_t size, bool *ended, Error *
     *ended = false;
     if (!(source->encoding[0] ? read_converted : read_unconverted)(source, room, size, &got, ended, error))
         return false;
+    /* After the read, so that nothing written meanwhile is passed on. A remote file cannot be written over.
+     */
+    if (source->file.fd >= 0 && !source_file_check(&source->listed, &source->file, error)) return false;
     into->size += got;
     source->offset += got;
     return true;
@@ -203,17 +204,12 @@ static bool open_file(Source *source, const SourceFile *file, Error *error) {
         free(source->file.path);
         source->file.path = name;
     }
-    struct stat status;
-    if (vfs_fstat(source->file.fd, &status) != 0) return error_system(error, "cannot read '%s'", file->name);
-    /* Some network file systems renumber files that have not changed. */
-    if (status.st_ino != file->inode && listed_file_version(listed_file_of(NULL, &status)) != file->version)
-        return refuse(source, "it has been replaced since it was listed", error);
-    return (uint64_t)status.st_size >= file->size ||
-           refuse(source, "it has shrunk since it was listed", error);
+    return source_file_check(&source->listed, &source->file, error);
 }
 
 bool source_open(Source *source, const SourceFile *file, SourceOptions options, Error *error) {
-    *source = (Source){.stop = file->size};
+    *source = (Source){.listed = *file, .stop = file->size};
+    source->listed.name = source->listed.path = NULL;
     bool ok = open_file(source, file, error) && choose_compression(source, options.binary, error) &&
               (options.binary || choose_encoding(source, options.encoding, error));
     if (!ok) source_close(source);

@@ -4,16 +4,8 @@
 
 #include <iconv.h>
 
-#include "base/file.h"
 #include "io/compression.h"
-
-/* A file as it was when it was listed. Whatever has been added to it since is not read. */
-typedef struct SourceFile {
-    const char *name; /* for messages */
-    const char *path; /* the name, or where a pipe was copied to */
-    uint64_t size, inode;
-    uint64_t version; /* see listed_file_version */
-} SourceFile;
+#include "io/source_file.h"
 
 typedef struct SourceOptions {
     const char *encoding; /* or NULL */
@@ -29,6 +21,7 @@ typedef struct Pending {
 /* A zeroed Source is closed. */
 typedef struct Source {
     File file;
+    SourceFile listed;       /* without its texts */
     uint64_t offset;         /* in the content, of the next byte; a UTF-8 mark counts */
     uint64_t position, stop; /* in the file */
     const Compression *compression;

@@ -100,6 +100,31 @@ t.test("a file is read as it was when it was listed", function()
   t.raises(function() rdd:count() end, path, "No such file")
 end)
 
+t.test("a file that is rewritten in place is an error, between jobs and during one", function()
+  for _, content in ipairs({ "c\nd\n", "c\nd\ne\n" }) do
+    local path = t.path("log", "a\nb\n")
+    run("touch -d yesterday %s", path)
+    local rdd = sc:textFile(path)
+    t.equal(rdd:count(), 2)
+    run("chmod 600 %s", path)
+    t.equal(rdd:count(), 2)
+    assert(io.open(path, "r+")):write(content):close()
+    t.raises(function() rdd:count() end, path, "rewritten")
+  end
+  local path = t.path("long", "first\n" .. ("line\n"):rep(100000))
+  run("touch -d yesterday %s", path)
+  local function writing(mode)
+    return sc:textFile(path):filter(function(line)
+      if line ~= "first" then return true end
+      local file <close> = assert(io.open(path, mode))
+      file:seek("set", 400006)
+      file:write("LINE\n")
+    end)
+  end
+  t.raises(function() writing("r+"):count() end, path, "rewritten")
+  t.equal(writing("a"):count(), 100000)
+end)
+
 t.test("an error in a function names the file and line", function()
   local records = numbered(3000)
   local function fails(line) return assert(line ~= "line 2500", "bad line") end
