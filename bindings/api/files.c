@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "api/api.h"
+#include "io/csv.h"
 #include "io/paths.h"
 #include "scheduler/save.h"
 
@@ -30,6 +31,19 @@ static int core_list_files(lua_State *L) {
     return 1;
 }
 
+/* It only orders what is shown, so a file that can no longer be read is no error. */
+static int core_column_places(lua_State *L) {
+    const Rdd *rdd = api_check_rdd(L, 1);
+    if (!rdd->split_index || !value_is_text(table_field(rdd_params(rdd), "format"), "csv")) return 0;
+    Buffer *places = api_push_buffer(L);
+    Error error;
+    if (!csv_column_places(rdd_params(rdd), table_field(rdd->split_index[0], "split"), places, &error) ||
+        !places->size)
+        return 0;
+    api_push_value(L, value_in(buffer_slice(places)));
+    return 1;
+}
+
 static bool run_job(void *L, const Job *job, Error *error) {
     return api_run(L, 1, job, error);
 }
@@ -47,4 +61,5 @@ static int core_save(lua_State *L) {
     return save_rdd(&save, &error) ? 0 : api_raise(L, &error);
 }
 
-const luaL_Reg file_functions[] = {{"listFiles", core_list_files}, {"save", core_save}, {NULL, NULL}};
+const luaL_Reg file_functions[] = {
+    {"listFiles", core_list_files}, {"columnPlaces", core_column_places}, {"save", core_save}, {NULL, NULL}};

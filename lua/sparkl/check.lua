@@ -177,4 +177,18 @@ function check.options(options, known)
   return checked
 end
 
+--- A list of distinct names.
+---@param columns any
+---@param what string
+---@return string[]
+function check.columns(columns, what)
+  local seen = {}
+  if #check.list(columns, what) == 0 then check.fail("%s must name a column", what) end
+  for _, name in ipairs(columns) do
+    if seen[check.string(name, "a column")] then check.fail("%s has %s twice", what, check.describe(name)) end
+    seen[name] = true
+  end
+  return columns
+end
+
 return check

@@ -244,6 +244,11 @@ function core.lastJob(sc) end
 ---@return sparkl.ListedFile[]
 function core.listFiles(paths) end
 
+--- For an RDD that reads CSV and has been laid out: the place of each column in its first file.
+---@param rdd sparkl.RDD
+---@return table<string|integer, integer>?
+function core.columnPlaces(rdd) end
+
 --- Saves an RDD: see runtime/scheduler/save.h.
 ---@param rdd sparkl.RDD
 ---@param path string

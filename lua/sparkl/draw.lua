@@ -16,10 +16,11 @@ local EIGHTHS = { [0] = "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" }
 ---@field width? integer
 ---@field numeric? boolean
 
---- The field names of all the values, sorted; nil unless each is a table with only such fields.
+--- The field names of all the values, by rank and then by name; nil unless each is a table with only such fields.
 ---@param values any[]
+---@param ranks table<any, integer>
 ---@return string[]?
-local function commonFields(values)
+local function commonFields(values, ranks)
   local names, seen = {}, {}
   for _, value in ipairs(values) do
     local metatable = debug.getmetatable(value)
@@ -29,7 +30,10 @@ local function commonFields(values)
       if not seen[name] then names[#names + 1], seen[name] = name, true end
     end
   end
-  table.sort(names)
+  table.sort(names, function(a, b)
+    local first, second = ranks[a] or math.maxinteger, ranks[b] or math.maxinteger
+    return first < second or first == second and a < b
+  end)
   return names[1] and #names <= MAX_COLUMNS and names or nil
 end
 
@@ -45,8 +49,9 @@ end
 ---@param columns sparkl.draw.Column[]
 ---@param title string
 ---@param values any[]
-local function addColumns(columns, title, values)
-  local names = commonFields(values)
+---@param ranks table<any, integer>
+local function addColumns(columns, title, values, ranks)
+  local names = commonFields(values, ranks)
   if not names then columns[#columns + 1] = { title = title, values = values } end
   for _, name in ipairs(names or {}) do
     columns[#columns + 1] = { title = text.printable(name), values = pluck(values, name) }
@@ -71,9 +76,11 @@ local function fillCells(column, rowCount, width)
   end
 end
 
---- Narrows the widest columns of text until the table fits, or none can give more. Numbers are never cut.
+--- Narrows the widest columns of text until the table fits. If none can give more, it takes out the last
+--- columns. Numbers are never cut.
 ---@param columns sparkl.draw.Column[]
 ---@param width integer
+---@return integer removed
 local function fit(columns, width)
   local function totalWith(limit)
     local total = #GAP * (#columns - 1)
@@ -82,11 +89,13 @@ local function fit(columns, width)
     end
     return total
   end
-  local limit = width
+  local limit, count = width, #columns
+  while #columns > 2 and totalWith(MIN_CELL) > width do table.remove(columns) end
   while limit > MIN_CELL and totalWith(limit) > width do limit = limit - 1 end
   for _, column in ipairs(columns) do
     if not column.numeric then column.width = math.min(column.width, limit) end
   end
+  return count - #columns
 end
 
 ---@param columns sparkl.draw.Column[]
@@ -104,18 +113,24 @@ end
 ---@param records any[]
 ---@param arePairs boolean
 ---@param width integer
+---@param ranks? table<any, integer> the fields that come first
 ---@return string
-function draw.table(records, arePairs, width)
+function draw.table(records, arePairs, width, ranks)
   local columns = {}
-  if arePairs then addColumns(columns, "key", pluck(records, 1)) end
-  addColumns(columns, "value", arePairs and pluck(records, 2) or records)
+  ranks = ranks or {}
+  if arePairs then addColumns(columns, "key", pluck(records, 1), ranks) end
+  addColumns(columns, "value", arePairs and pluck(records, 2) or records, ranks)
   for _, column in ipairs(columns) do fillCells(column, #records, width) end
-  fit(columns, width)
+  local removed = fit(columns, width)
   local lines = {
     lineOf(columns, function(column) return column.title end),
     lineOf(columns, function(column) return ("─"):rep(column.width) end),
   }
   for row = 1, #records do lines[row + 2] = lineOf(columns, function(column) return column.cells[row] end) end
+  if removed > 0 then
+    local ending = removed > 1 and "s" or ""
+    lines[#lines + 1] = ("(and %d more column%s, which a larger width shows)"):format(removed, ending)
+  end
   return table.concat(lines, "\n")
 end
 

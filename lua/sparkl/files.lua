@@ -25,6 +25,8 @@ local Context = base.Context
 
 ---@class sparkl.CsvOptions: sparkl.ReadOptions
 ---@field header? boolean with false, every row is data and comes as a list
+---@field columns? string[] names for all the columns, in place of the header's or of positions
+---@field comment? string a character, such as `"#"`: lines that start with it are skipped
 ---@field separator? string by default whichever of `,` `;` tab `|` the file has
 ---@field skip? integer the lines before the header; by default, titles are found and skipped
 ---@field types? table<string|integer, "string"|"number"|"integer"|"boolean"|"date">
@@ -119,9 +121,11 @@ end
 ---@param options? integer|sparkl.CsvOptions a number is `minPartitions`
 ---@return sparkl.RDD
 function Context:csvFile(path, options)
-  return input(self, "csv", path, checkOptions(options, {
+  local params = checkOptions(options, {
     encoding = check.string,
     header = check.boolean,
+    columns = check.columns,
+    comment = check.string,
     separator = check.string,
     skip = atLeast(0),
     types = checkTypes,
@@ -130,7 +134,11 @@ function Context:csvFile(path, options)
     dateOrder = { "DMY", "MDY", "YMD" },
     onError = { "fail", "skip" },
     escapeFormulas = check.boolean,
-  }))
+  })
+  if params.columns and params.header == nil then
+    check.fail("with columns, say whether the file has a header to replace: header = true, or header = false")
+  end
+  return input(self, "csv", path, params)
 end
 
 --- The values of JSON files: one to a line, or the items of a file that is one array.

@@ -43,7 +43,7 @@ end
 
 --- Assigns each key to the partition, from 1 to `n`, that a function returns for it.
 ---
---- Equal keys must get the same partition. What `f` captures is copied here; it cannot use a broadcast.
+--- Equal keys must get the same partition. What `f` captures is copied here.
 ---
 ---     local byParity = sparkl.Partitioner(2, function(key) return key % 2 + 1 end)
 ---     sc:range(1, 4):map(function(i) return i, true end):partitionBy(byParity):keys():glom():collect()

@@ -17,19 +17,6 @@ local RDD = base.RDD
 ---@field separator? string
 ---@field escapeFormulas? boolean with false, text that a spreadsheet would run is written as it is
 
----@param columns any
----@param what string
----@return string[]
-local function checkColumns(columns, what)
-  local seen = {}
-  if #check.list(columns, what) == 0 then check.fail("%s must name a column", what) end
-  for _, name in ipairs(columns) do
-    if seen[check.string(name, "a column")] then check.fail("%s has %s twice", what, check.describe(name)) end
-    seen[name] = true
-  end
-  return columns
-end
-
 ---@param rdd sparkl.RDD
 ---@param format string
 ---@param path any
@@ -66,7 +53,7 @@ function RDD:saveAsTextFile(path, options) save(self, "text", path, options, {})
 ---@param options? sparkl.CsvSaveOptions
 function RDD:saveAsCsvFile(path, options)
   save(self, "csv", path, options, {
-    columns = checkColumns,
+    columns = check.columns,
     header = check.boolean,
     separator = check.string,
     escapeFormulas = check.boolean,

@@ -4,6 +4,11 @@
 #include "record/table.h"
 
 #define CSV_SEPARATORS ",;\t|" /* those that a reader finds by itself */
+#define CSV_USUAL_COMMENT '#'
+
+/* Appends a map from each column's name to its place, from 1, in the first file of a split; or nothing, if
+ * that has no rows. */
+bool csv_column_places(Value options, Value split, Buffer *places, Error *error);
 
 /* The `separator` option; 0 if there is none. */
 bool csv_separator_option(Value options, char *separator, Error *error);

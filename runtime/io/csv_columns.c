@@ -43,6 +43,20 @@ static bool name_column(CsvColumn *column, const CsvScanner *scanner, bool unesc
     return true;
 }
 
+static bool take_given_names(CsvColumns *columns, Value names, Error *error) {
+    if (names.kind == VALUE_NIL) return true;
+    TableCursor cursor = table_cursor(names);
+    if (cursor.count < columns->least_cells || cursor.count > columns->count)
+        return error_set(error, ERROR_USAGE, "`columns` has %u names, but the file has %zu columns",
+                         cursor.count, columns->count);
+    for (Value name; table_next_item(&cursor, &name);) {
+        columns->columns[cursor.index - 1].key = name;
+        columns->columns[cursor.index - 1].unnamed = false;
+    }
+    columns->least_cells = cursor.count;
+    return true;
+}
+
 /* Sorts the columns. A new name may clash in its turn, so it goes round until none does. */
 static bool make_keys_distinct(CsvColumns *columns) {
     for (bool renamed = true; renamed;) {
@@ -126,8 +140,9 @@ bool csv_columns_read(CsvColumns *columns, const CsvScanner *scanner, const CsvD
             return error_no_memory(error);
         if (!column->unnamed) columns->least_cells = i + 1;
     }
+    if (!take_given_names(columns, table_field(options, "columns"), error)) return false;
     if (!make_keys_distinct(columns)) return error_no_memory(error);
-    return set_types(columns, options, dialect->separator, error);
+    return set_types(columns, options, dialect->syntax.separator, error);
 }
 
 void csv_columns_learn(CsvColumns *columns, CsvScanner *scanner) {

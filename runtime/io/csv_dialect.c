@@ -15,6 +15,7 @@ typedef struct RowShape {
     bool starts_with_figure, has_figure; /* a number, a date or a time */
     bool is_lone;                        /* only its first cell is filled */
     bool is_prose;                       /* a comment, or a space follows each separator */
+    bool is_remark;                      /* it starts with # */
     bool is_cramped;                     /* some separator has no space after it */
 } RowShape;
 
@@ -29,7 +30,6 @@ typedef struct Reading {
 static bool is_figure(Slice text) {
     bool has_digit = false;
     for (size_t i = 0; i < text.size; i++) {
-
         if (!is_digit(text.bytes[i]) && !strchr("+-.,:/ %$", text.bytes[i])) return false;
         has_digit |= is_digit(text.bytes[i]);
     }
@@ -50,7 +50,8 @@ static void describe_row(const CsvScanner *scanner, RowShape *row) {
         row->extent = i + 1;
     }
     row->is_lone = row->extent == 1;
-    row->is_prose = !(row->is_cramped || has_quotes) || scanner->text.bytes[row->position] == '#';
+    row->is_remark = scanner->text.bytes[row->position] == CSV_USUAL_COMMENT;
+    row->is_prose = !(row->is_cramped || has_quotes) || row->is_remark;
 }
 
 static bool sample_rows(Reading *reading, CsvScanner *scanner, Error *error) {
@@ -111,13 +112,27 @@ static bool follows_titles(const Reading *reading, size_t index) {
     return true;
 }
 
+/* Under comments that the options do not mention, the separator is still that of the data: a ragged row is
+ * then refused, where another separator would make one cell of every line. */
+static size_t count_divided_under_remarks(const Reading *reading) {
+    size_t rows = 0, divided = 0;
+    for (const RowShape *row = reading->rows; row < reading->rows + reading->count; row++) {
+        rows += !row->is_remark;
+        divided += !row->is_remark && row->width > 1;
+    }
+    return reading->rows[0].is_remark && divided == rows ? divided : 0;
+}
+
 static void choose_header(Reading *reading, bool finds_titles) {
     reading->header = reading->width = reading->score = 0;
     if (reading->count == 0) return;
     for (size_t i = 1; finds_titles && i < size_min(reading->count, TITLE_LIMIT); i++)
         if (follows_titles(reading, i)) reading->header = i;
     reading->width = width_under(reading, reading->header);
-    if (reading->rows[reading->header].width > 1) reading->score = count_fitting(reading, reading->header);
+    if (reading->rows[reading->header].width > 1)
+        reading->score = count_fitting(reading, reading->header);
+    else
+        reading->score = count_divided_under_remarks(reading);
 }
 
 static bool is_spaced(const Reading *reading) {
@@ -133,7 +148,7 @@ static size_t read_separator_line(CsvDialect *dialect, Slice head) {
         return 0;
     char named = head.bytes[size - 1];
     if (!named || !strchr(CSV_SEPARATORS, named)) return 0;
-    if (!dialect->separator) dialect->separator = named;
+    if (!dialect->syntax.separator) dialect->syntax.separator = named;
     return past_line_end(head, size);
 }
 
@@ -146,23 +161,36 @@ static size_t skip_lines(Slice head, int64_t count) {
     return at;
 }
 
+bool csv_dialect_wanted(CsvDialect *dialect, Value options, Error *error) {
+    *dialect = (CsvDialect){.has_header = field_boolean(options, "header", true),
+                            .skipped_lines = field_integer(options, "skip", -1)};
+    if (!csv_separator_option(options, &dialect->syntax.separator, error)) return false;
+    Slice comment = field_string(options, "comment");
+    if (!comment.bytes) return true;
+    if (comment.size == 1) dialect->syntax.comment = comment.bytes[0];
+    char mark = dialect->syntax.comment;
+    return (mark > ' ' && mark < 0x7f && mark != '"' && mark != dialect->syntax.separator) ||
+           error_set(error, ERROR_USAGE,
+                     "`comment` must be one visible ASCII character, and not a quote or the separator");
+}
+
 bool csv_dialect_find(CsvDialect *dialect, Slice head, bool complete, CsvScanner *scanner, Error *error) {
     size_t start = size_max(read_separator_line(dialect, head), skip_lines(head, dialect->skipped_lines));
-    const char given[] = {dialect->separator, 0};
+    const char given[] = {dialect->syntax.separator, 0};
     size_t best = 0;
     char rival = 0;
     Reading reading;
     for (const char *first = given[0] ? given : CSV_SEPARATORS, *separator = first; *separator; separator++) {
         if (separator != first && !memchr(head.bytes + start, *separator, head.size - start)) continue;
-        csv_scanner_start(scanner, head, start, complete, *separator);
+        csv_scanner_start(scanner, head, start, complete, (CsvSyntax){*separator, dialect->syntax.comment});
         if (!sample_rows(&reading, scanner, error)) return false;
         choose_header(&reading, dialect->has_header && dialect->skipped_lines < 0);
         bool ties = best && reading.score == best;
-        if (ties && dialect->separator != '\t') rival = *separator;
+        if (ties && dialect->syntax.separator != '\t') rival = *separator;
         if (separator != first && reading.score <= best && !(ties && *separator == '\t')) continue;
         best = reading.score; /* a tab wins a tie, since text seldom has any */
         rival = 0;
-        dialect->separator = *separator;
+        dialect->syntax.separator = *separator;
         dialect->width = reading.width;
         dialect->spaced = is_spaced(&reading);
         dialect->first_row = reading.count ? reading.rows[reading.header].position : scanner->position;
@@ -172,5 +200,5 @@ bool csv_dialect_find(CsvDialect *dialect, Slice head, bool complete, CsvScanner
     return !rival || dialect->needs_more ||
            error_set(error, ERROR_USAGE,
                      "both '%c' and '%c' could be the separator; say which with separator = \"%c\"",
-                     dialect->separator, rival, rival);
+                     dialect->syntax.separator, rival, rival);
 }

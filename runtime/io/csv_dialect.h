@@ -4,7 +4,7 @@
 #include "io/csv_scanner.h"
 
 typedef struct CsvDialect {
-    char separator; /* 0 to find it */
+    CsvSyntax syntax; /* a separator of 0 is to be found */
     bool has_header;
     int64_t skipped_lines; /* negative to find the titles above the header */
 
@@ -15,5 +15,7 @@ typedef struct CsvDialect {
     bool needs_more;  /* the head is too short to tell */
 } CsvDialect;
 
+/* What the options say. */
+bool csv_dialect_wanted(CsvDialect *dialect, Value options, Error *error);
 /* Uses `scanner` for its memory. */
 bool csv_dialect_find(CsvDialect *dialect, Slice head, bool complete, CsvScanner *scanner, Error *error);

@@ -10,9 +10,10 @@ typedef struct CsvReader {
     bool unescapes;
     TableCursor missing; /* the texts that stand for an empty typed cell */
     CsvColumns columns;
-    Value shape;     /* how a record with every named column starts */
-    size_t overhead; /* a record is at most this much larger than its row */
-    Field *fields;   /* the current row's; in the columns' arena, as are the dates and the shape */
+    Value shape;             /* how a record with every named column starts */
+    bool starts_with_remark; /* the file does, and it may be a comment */
+    size_t overhead;         /* a record is at most this much larger than its row */
+    Field *fields;           /* the current row's; in the columns' arena, as are the dates and the shape */
     char (*dates)[DATE_TEXT_LIMIT];
     Buffer encoded; /* the batch's records; it moves only while it is empty */
     CsvScanner scanner;
@@ -20,11 +21,9 @@ typedef struct CsvReader {
 
 static bool csv_open(FileReader *file, Error *error) {
     CsvReader *reader = (CsvReader *)file;
-    reader->wanted.has_header = field_boolean(file->options, "header", true);
-    reader->wanted.skipped_lines = field_integer(file->options, "skip", -1);
     reader->unescapes = field_boolean(file->options, "escapeFormulas", true);
     reader->missing = table_cursor(table_field(file->options, "missing"));
-    return csv_separator_option(file->options, &reader->wanted.separator, error);
+    return csv_dialect_wanted(&reader->wanted, file->options, error);
 }
 
 static bool describe_fault(CsvRow row, Error *error) {
@@ -43,10 +42,10 @@ static bool describe_fault(CsvRow row, Error *error) {
     }
 }
 
-static void write_shape(const CsvColumns *columns, bool has_header, Buffer *shape) {
+static void write_shape(const CsvColumns *columns, Buffer *shape) {
     size_t named = 0;
     for (size_t i = 0; i < columns->count; i++) named += !columns->columns[i].unnamed;
-    if (!has_header || named == 0) {
+    if (named == 0 || columns->columns[0].key.kind != VALUE_STRING) {
         list_end(shape, list_begin(shape), named);
         return;
     }
@@ -60,7 +59,7 @@ static void write_shape(const CsvColumns *columns, bool has_header, Buffer *shap
 static bool prepare_records(CsvReader *reader, Error *error) {
     CsvColumns *columns = &reader->columns;
     buffer_clear(&reader->encoded);
-    write_shape(columns, reader->dialect.has_header, &reader->encoded);
+    write_shape(columns, &reader->encoded);
     if (!buffer_check(&reader->encoded, error)) return false;
     reader->shape = value_in(buffer_slice(&reader->encoded));
     reader->overhead = 2 * VALUE_HEADER_LIMIT + 2 * SHORT_TEXT;
@@ -90,8 +89,10 @@ static bool csv_begin(FileReader *file, Error *error) {
     CsvScanner *scanner = &reader->scanner;
     Window *window = &file->window;
     if (!find_dialect(reader, error)) return false;
+    reader->starts_with_remark =
+        window->bytes.size && window->bytes.bytes[0] == CSV_USUAL_COMMENT && !reader->dialect.syntax.comment;
     size_t first = window->position = reader->dialect.first_row;
-    csv_scanner_start(scanner, buffer_slice(&window->bytes), first, window->last, reader->dialect.separator);
+    csv_scanner_start(scanner, buffer_slice(&window->bytes), first, window->last, reader->dialect.syntax);
     CsvRow row = csv_scan_row(scanner);
     if (row == CSV_INCOMPLETE) return true; /* the file is empty */
     bool usable = row == CSV_ROW || (row == CSV_MALFORMED && !reader->dialect.has_header);
@@ -100,13 +101,13 @@ static bool csv_begin(FileReader *file, Error *error) {
         return file_reader_blame(file, first, error);
     if (reader->dialect.has_header) window->position = scanner->position;
     csv_scanner_start(scanner, buffer_slice(&window->bytes), window->position, window->last,
-                      reader->dialect.separator);
+                      reader->dialect.syntax);
     csv_columns_learn(&reader->columns, scanner);
     return prepare_records(reader, error);
 }
 
 static Boundary csv_find_boundary(const FileReader *file, Probe probe, size_t *start) {
-    return csv_find_row(probe, ((const CsvReader *)file)->dialect.separator, start);
+    return csv_find_row(probe, ((const CsvReader *)file)->dialect.syntax, start);
 }
 
 static bool blame_cell(const CsvColumn *column, Slice text, Error *error) {
@@ -206,6 +207,8 @@ static bool refuse_ragged(const CsvReader *reader, Error *error) {
     size_t count = reader->scanner.count;
     error_set(error, ERROR_DATA, "the row has %zu field%s, but the %s has %zu", count, count == 1 ? "" : "s",
               reader->dialect.has_header ? "header" : "first row", reader->columns.least_cells);
+    if (reader->starts_with_remark)
+        return error_append(error, " (comment = \"#\" skips the lines that start so)");
     return error_append(
         error, " (onError = \"skip\" skips such rows; `separator` and `skip` say how the file starts)");
 }
@@ -239,7 +242,8 @@ static bool reject_row(CsvReader *reader, CsvRow row, size_t start, Error *error
 }
 
 static inline bool may_be_blank(const CsvScanner *scanner) {
-    return scanner->cells[0].size == 0 || (signed char)scanner->text.bytes[scanner->cells[0].start] <= ' ';
+    return scanner->count == 0 || scanner->cells[0].size == 0 ||
+           (signed char)scanner->text.bytes[scanner->cells[0].start] <= ' ';
 }
 
 static bool csv_read(FileReader *file, Error *error) {
@@ -249,7 +253,7 @@ static bool csv_read(FileReader *file, Error *error) {
     Buffer *encoded = &reader->encoded;
     buffer_clear(encoded);
     csv_scanner_start(scanner, buffer_slice(&window->bytes), window->position, window->last,
-                      reader->dialect.separator);
+                      reader->dialect.syntax);
     for (size_t limit = file->batch_limit; file->batch.count < limit; window->position = scanner->position) {
         size_t start = scanner->position;
         CsvRow row = csv_scan_row(scanner);

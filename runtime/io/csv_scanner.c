@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-void csv_scanner_start(CsvScanner *scanner, Slice text, size_t position, bool complete, char separator) {
+void csv_scanner_start(CsvScanner *scanner, Slice text, size_t position, bool complete, CsvSyntax syntax) {
     scanner->text = without_split_line_end(text, complete);
     scanner->complete = complete;
-    scanner->separator = separator;
+    scanner->syntax = syntax;
     scanner->position = scanner->scanned = position;
     scanner->next = scanner->end = scanner->marks;
 }
@@ -15,7 +15,7 @@ void csv_scanner_destroy(CsvScanner *scanner) {
 }
 
 static void scan_more(CsvScanner *scanner) {
-    ByteSet marks = {.bytes = {scanner->separator, '"', '\n', '\r'}, .dense = true};
+    ByteSet marks = {.bytes = {scanner->syntax.separator, '"', '\n', '\r'}, .dense = true};
     size_t count = scan_positions(scanner->text, &scanner->scanned, marks, scanner->marks, CSV_SCAN_STEP);
     scanner->next = scanner->marks;
     scanner->end = scanner->marks + count;
@@ -74,7 +74,7 @@ static CsvRow grow_cells(CsvScanner *scanner) {
 static inline size_t scan_plain_cells(CsvScanner *scanner, size_t *start, size_t count) {
     const uint32_t *next = scanner->next;
     const uint32_t *end = next + size_min((size_t)(scanner->end - next), scanner->capacity - count);
-    const char *text = scanner->text.bytes, separator = scanner->separator;
+    const char *text = scanner->text.bytes, separator = scanner->syntax.separator;
     CsvCell *cells = scanner->cells;
     uint32_t from = (uint32_t)*start;
     for (; next < end && text[*next] == separator; from = *next++ + 1)
@@ -84,12 +84,33 @@ static inline size_t scan_plain_cells(CsvScanner *scanner, size_t *start, size_t
     return count;
 }
 
+/* `mark` is at the row's end. */
+static inline CsvRow end_row(CsvScanner *scanner, size_t mark, size_t count, CsvRow row) {
+    const Slice text = scanner->text;
+    if (mark == text.size && !scanner->complete) return CSV_INCOMPLETE;
+    scanner->count = count;
+    scanner->position = mark == text.size ? mark : past_line_end(text, mark);
+    if (scanner->position == mark + 2) next_mark(scanner);
+    return row;
+}
+
+static bool is_comment(CsvSyntax syntax, char first) {
+    return first == syntax.comment && first;
+}
+
+static CsvRow scan_comment(CsvScanner *scanner) {
+    size_t mark = next_mark(scanner);
+    while (mark < scanner->text.size && !is_line_end(scanner->text.bytes[mark])) mark = next_mark(scanner);
+    return end_row(scanner, mark, 0, CSV_ROW);
+}
+
 CsvRow csv_scan_row(CsvScanner *scanner) {
     const Slice text = scanner->text;
-    const char separator = scanner->separator;
+    const char separator = scanner->syntax.separator;
     size_t start = scanner->position, count = 0, mark;
     CsvRow row = CSV_ROW, fault;
     if (start >= text.size) return CSV_INCOMPLETE;
+    if (UNLIKELY(is_comment(scanner->syntax, text.bytes[start]))) return scan_comment(scanner);
     for (;; start = mark + 1) {
         count = scan_plain_cells(scanner, &start, count);
         if (UNLIKELY(count == scanner->capacity) && (fault = grow_cells(scanner)) != CSV_ROW) return fault;
@@ -106,11 +127,7 @@ CsvRow csv_scan_row(CsvScanner *scanner) {
         if (fault != CSV_ROW) row = fault;
         if (mark == text.size || text.bytes[mark] != separator) break;
     }
-    if (mark == text.size && !scanner->complete) return CSV_INCOMPLETE;
-    scanner->count = count;
-    scanner->position = mark == text.size ? mark : past_line_end(text, mark);
-    if (scanner->position == mark + 2) next_mark(scanner);
-    return row;
+    return end_row(scanner, mark, count, row);
 }
 
 bool csv_row_is_blank(const CsvScanner *scanner) {
@@ -165,15 +182,27 @@ static bool opens_cell(Slice text, size_t quote, char separator) {
     return quote == 0 || text.bytes[quote - 1] == separator || is_line_end(text.bytes[quote - 1]);
 }
 
+/* `at` is outside quotes and comments, and `quote` is the first after it. */
+static bool is_in_comment(Probe probe, size_t at, size_t quote, CsvSyntax syntax) {
+    if (!syntax.comment) return false;
+    size_t line = quote;
+    while (line > at && !is_line_end(probe.bytes.bytes[line - 1])) line--;
+    return (line > at || at == 0) && is_comment(syntax, probe.bytes.bytes[line]);
+}
+
 /* The first row at or after the cut, if `at` is outside quotes; or the size of the text if that is too short.
  */
-static size_t row_after_cut(Probe probe, size_t at, char separator) {
+static size_t row_after_cut(Probe probe, size_t at, CsvSyntax syntax) {
     Slice text = probe.bytes;
     for (size_t line_end = 0; at < text.size;) {
         if (line_end <= at) line_end = find_line_end(text, size_max(at, probe.cut - 1));
         size_t quote = find_quote(text, at, line_end);
         if (quote == line_end) return line_end == text.size ? line_end : past_line_end(text, line_end);
-        at = (opens_cell(text, quote, separator) ? find_closing_quote(text, quote + 1) : quote) + 1;
+        if (is_in_comment(probe, at, quote, syntax))
+            at = find_line_end(text, quote);
+        else
+            at =
+                (opens_cell(text, quote, syntax.separator) ? find_closing_quote(text, quote + 1) : quote) + 1;
     }
     return text.size;
 }
@@ -181,15 +210,14 @@ static size_t row_after_cut(Probe probe, size_t at, char separator) {
 /* A line end before the cut is either outside quotes or inside. Real text soon leads both readings to the
  * same rows, and a quote cannot have been open for longer than the limit. Otherwise it looks further back, if
  * need be to the start. */
-Boundary csv_find_row(Probe probe, char separator, size_t *start) {
+Boundary csv_find_row(Probe probe, CsvSyntax syntax, size_t *start) {
     Slice text = probe.bytes;
     size_t line_end = probe.from_record ? 0 : find_line_end(text, 0);
     if (line_end >= probe.cut) return BOUNDARY_LOOK_BEHIND;
-    *start = row_after_cut(probe, line_end, separator);
+    *start = row_after_cut(probe, line_end, syntax);
     if (!probe.from_record) {
         size_t closing = find_closing_quote(text, line_end);
-        if (closing - line_end <= CSV_MULTILINE_LIMIT &&
-            row_after_cut(probe, closing + 1, separator) != *start)
+        if (closing - line_end <= CSV_MULTILINE_LIMIT && row_after_cut(probe, closing + 1, syntax) != *start)
             return BOUNDARY_LOOK_BEHIND;
     }
     return *start < text.size ? BOUNDARY_FOUND : BOUNDARY_LOOK_AHEAD;

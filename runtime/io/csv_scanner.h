@@ -11,6 +11,11 @@
 #define CSV_MULTILINE_LIMIT 4000000
 #define CSV_SCAN_STEP 512
 
+typedef struct CsvSyntax {
+    char separator;
+    char comment; /* a row that starts with it ends with its line, and counts as blank; 0 for none */
+} CsvSyntax;
+
 typedef struct CsvCell {
     uint32_t start, size; /* within any quotes */
     bool quoted;
@@ -31,7 +36,7 @@ typedef enum CsvRow {
 typedef struct CsvScanner {
     Slice text;
     bool complete; /* nothing follows the text */
-    char separator;
+    CsvSyntax syntax;
     size_t position; /* of the next row */
     CsvCell *cells;  /* of the latest row */
     size_t count, capacity;
@@ -41,7 +46,7 @@ typedef struct CsvScanner {
     uint32_t marks[CSV_SCAN_STEP + SCAN_SLACK]; /* where separators, quotes and line ends are */
 } CsvScanner;
 
-void csv_scanner_start(CsvScanner *scanner, Slice text, size_t position, bool complete, char separator);
+void csv_scanner_start(CsvScanner *scanner, Slice text, size_t position, bool complete, CsvSyntax syntax);
 /* Moves past a row that is whole, well formed or not. After CSV_UNCLOSED it is at the end. */
 CsvRow csv_scan_row(CsvScanner *scanner);
 void csv_scanner_destroy(CsvScanner *scanner);
@@ -58,4 +63,4 @@ size_t csv_undouble_quotes(char *text, size_t size);
 Slice csv_trim(Slice text);
 
 /* FileFormat.find_boundary */
-Boundary csv_find_row(Probe probe, char separator, size_t *start);
+Boundary csv_find_row(Probe probe, CsvSyntax syntax, size_t *start);

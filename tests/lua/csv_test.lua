@@ -42,6 +42,25 @@ t.test("the ways that people save a table give the same rows", function()
   end
 end)
 
+t.test("comments are skipped on request, whatever they hold", function()
+  local text = '# a;"b\n#\n\nid\tname\n#1\t"x\n"#2"\t"Bo\n#b"\n3\t#c\n# end'
+  t.equal(rows(text, { comment = "#" }), { { id = "#2", name = "Bo\n#b" }, { id = "3", name = "#c" } })
+  t.raises(function() rows("# Readings\n#\na\t1\nb\t2\n", { header = false }) end, "t.csv:3", 'comment = "#"')
+  t.equal(rows("#\n1\n2\n"), { { ["#"] = "1" }, { ["#"] = "2" } })
+  t.raises(function() rows("a", { comment = "//" }) end, "one visible ASCII character")
+end)
+
+t.test("columns can be given names", function()
+  local options = { header = false, columns = { "n", "char" }, types = { n = "integer" } }
+  t.equal(rows("65;A\n66;B\n", options), { { n = 65, char = "A" }, { n = 66, char = "B" } })
+  t.raises(function() rows("65;A;x\n", options) end, "t.csv:1", "2 names", "3 columns")
+  t.raises(function() rows("65\n", options) end, "2 names")
+  options.header = true
+  t.equal(rows("Code point,\n65,A\n", options), { { n = 65, char = "A" } })
+  options.header = nil
+  t.raises(function() rows("65;A\n", options) end, "header = false")
+end)
+
 t.test("a header is not mistaken for a title", function()
   t.equal(rows(",name\n0,Ann\n1,Bo\n"), { { column1 = "0", name = "Ann" }, { column1 = "1", name = "Bo" } })
   t.equal(rows("name\nAnn\nLee; Bo\nCy\n"), { { name = "Ann" }, { name = "Lee; Bo" }, { name = "Cy" } })

@@ -87,6 +87,23 @@ property("CSV rows", function()
   eachCut(t.read(out), function(path, size) t.equal(sc:csvFile(path, { splitSize = size }):collect(), rows) end)
 end)
 
+property("CSV among comments", function()
+  local lines, rows = {}, {}
+  for i = 1, random(2, pick({ 12, 3000 })) do
+    local cell = textOf({ "#", '"', ",", "\n", "a" }, 4)
+    if i > 1 and random(2) == 1 then
+      lines[i] = "#" .. cell:gsub("\n", ',"')
+    else
+      lines[i], rows[#rows + 1] = ('"%s",%d'):format(cell:gsub('"', '""'), i), { cell, tostring(i) }
+    end
+  end
+  local text = table.concat(lines, pick({ "\n", "\r\n" }))
+  local function check(path, size)
+    t.equal(sc:csvFile(path, { header = false, comment = "#", separator = ",", splitSize = size }):collect(), rows)
+  end
+  if #lines <= 12 then eachCut(text, check) else check(t.path("long", text), random(500, 5000)) end
+end)
+
 property("CSV that is long enough for a task to start in doubt", function()
   local pieces = pick({ AWKWARD, { ",", "\n" }, { '"', "\n" }, { ("a,b\n"):rep(1500), "" } })
   local count = #pieces[1] > 1 and 10 or 2000

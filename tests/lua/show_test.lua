@@ -92,4 +92,12 @@ t.test("a histogram has bars in proportion, and edges that differ", function()
   t.contains(draw.histogram({ 1.0000001, 1.0000002, 1.0000003 }, { 1, 1000000 }), "1.0000001 – 1.0000002        1 ▏")
 end)
 
+t.test("fields are shown in the order of their CSV file, and those that do not fit are counted", function()
+  local rows = ("sc:csvFile(%q)"):format(t.path("t.csv", "Title\nz,m,a\n1,2,3\n"))
+  t.equal(printed(rows .. ":show()"), "z  m  a\n─  ─  ─\n1  2  3\n")
+  local grown = ":repartition(2):map(function(row) row.c, row.b = 4, 5 return row end)"
+  t.equal(printed(rows .. grown .. ":checkpoint():show()"):match("[^\n]*"), "z  m  a  b  c")
+  t.equal(printed(rows .. ":show(1, 5)"), "z  m\n─  ─\n1  2\n(and 1 more column, which a larger width shows)\n")
+end)
+
 t.finish()
