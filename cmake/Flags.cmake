@@ -28,6 +28,7 @@ if(SPARKL_WERROR)
 endif()
 if(SPARKL_SANITIZE)
   add_compile_options(-fsanitize=${SPARKL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
+  add_compile_options(-fno-sanitize=vptr) # it needs a C++ runtime, which C hosts do not link
   add_link_options(-fsanitize=${SPARKL_SANITIZE})
 endif()
 if(SPARKL_FUZZ)

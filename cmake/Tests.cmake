@@ -84,8 +84,11 @@ function(sparkl_add_host name source)
 endfunction()
 
 sparkl_add_host(bench_host tests/bench/host.c)
+sparkl_add_host(example_installed tests/embed/host/host.c) # so that the linter knows its flags
 sparkl_add_host(example_wordcount bindings/embed/examples/wordcount.c)
 sparkl_add_host(example_packets bindings/embed/examples/packets.c)
+sparkl_add_host(host_threads tests/embed/threads.c)
+sparkl_add_test(host_threads host_threads)
 sparkl_add_test(hosts ${PROJECT_BINARY_DIR}/sparkl tests/embed/hosts_test.lua)
 sparkl_add_test(install bash tests/embed/install.sh)
 set_tests_properties(install PROPERTIES COST 1000) # the longest, so it starts first

@@ -16,7 +16,9 @@ local cluster = sparkl.context({
 local function add(a, b) return a + b end
 
 --- The executor of the task that calls it: the folder that its worker program was fetched to.
-local function executor() return io.popen("dirname $(readlink /proc/$PPID/exe)"):read("l"):match("work%-%d/[^/]+/(%d+)") end
+local function executor()
+  return io.popen("dirname $(readlink /proc/$PPID/exe)"):read("l"):match("work%-%d/[^/]+/(%d+)")
+end
 
 --- A function that is true for its first caller in any process.
 local function once()
@@ -24,16 +26,26 @@ local function once()
   return function() return os.remove(token) == true end
 end
 
-local function keyed(context, count) return context:range(1, count, 1, 3):map(function(i) return i * 37 % 101, i end) end
+local function keyed(context, count)
+  return context:range(1, count, 1, 3):map(function(i) return i * 37 % 101, i end)
+end
 
 local pipelines = {
   function(c) return keyed(c, 5000):reduceByKey(add, 4):collect() end,
   function(c) return keyed(c, 300):groupByKey(3):mapValues(table.concat):collect() end,
-  function(c) return keyed(c, 200):fullOuterJoin(keyed(c, 50):filter(function(k, _) return k % 2 == 0 end), 3):collect() end,
-  function(c) return keyed(c, 40000):mapValues(tostring):sortByKey(false, 5):zipWithIndex():sample(false, 0.01, 1):collect() end,
+  function(c)
+    return keyed(c, 200):fullOuterJoin(keyed(c, 50):filter(function(k, _) return k % 2 == 0 end), 3):collect()
+  end,
+  function(c)
+    return keyed(c, 40000):mapValues(tostring):sortByKey(false, 5):zipWithIndex():sample(false, 0.01, 1):collect()
+  end,
   function(c) return keyed(c, 300):sortByKey(true, 3):join(keyed(c, 100)):collect() end,
-  function(c) return keyed(c, 30):repartition(4):coalesce(2):union(keyed(c, 5)):cartesian(c:range(1, 2, 1, 2)):collect() end,
-  function(c) return { c:parallelize({ "a", { x = 1.5 }, false }, 2):collect(), c:range(1, 99):stats(), c:emptyRDD():count() } end,
+  function(c)
+    return keyed(c, 30):repartition(4):coalesce(2):union(keyed(c, 5)):cartesian(c:range(1, 2, 1, 2)):collect()
+  end,
+  function(c)
+    return { c:parallelize({ "a", { x = 1.5 }, false }, 2):collect(), c:range(1, 99):stats(), c:emptyRDD():count() }
+  end,
   function(c)
     local values = {}
     for x in c:range(1, 9, 1, 5):toLocalIterator() do values[#values + 1] = x end
@@ -51,7 +63,8 @@ t.test("a task's error comes back as it does locally, is not retried, and leaves
   local trace, calls = t.traced()
   local switch = t.path("fail", "")
   local sums = cluster:range(1, 4, 1, 1)
-    :map(function(x) return assert(trace(x) < 4 or not io.open(switch), "too big") and x % 2, x end):cache():reduceByKey(add)
+    :map(function(x) return assert(trace(x) < 4 or not io.open(switch), "too big") and x % 2, x end)
+    :cache():reduceByKey(add)
   t.raises(function() sums:count() end, "cluster_test.lua:", "too big", "record")
   t.equal(calls(), 4)
   os.remove(switch)
@@ -63,7 +76,8 @@ t.test("broadcasts, accumulators, compiled code and the script's modules reach t
   local module = t.path("travelling.lua", "return { twice = function(x) return 2 * x end }")
   package.path = module:gsub("travelling", "?") .. ";" .. package.path
   local travelling, offsets, seen = require("travelling"), cluster:broadcast({ 100 }), cluster:accumulator(0)
-  local numbers = cluster:range(1, 3, 1, 3):map(function(x) seen:add(x) return travelling.twice(x) + offsets.value[1] end)
+  local numbers = cluster:range(1, 3, 1, 3)
+    :map(function(x) seen:add(x) return travelling.twice(x) + offsets.value[1] end)
   t.equal({ numbers:collect(), numbers:count(), seen:value() }, { { 102, 104, 106 }, 3, 6 })
   t.equal(cluster:range(1, 3e7):filter(function(i) return i % 3 == 0 end):count(), 10000000)
   assert(cluster:lastJob().stages[1].compiledRecords > 0)
@@ -90,14 +104,16 @@ end)
 t.test("URLs go through Hadoop's file systems, for input and output", function()
   local folder = t.path("in.csv", 'id;note\r\n1;"a\nb"\r\n2;c\r\n'):match("^(.*)/")
   local url = "file://" .. folder
-  t.equal(cluster:csvFile(url .. "/*.csv", { splitSize = 7 }):collect(), { { id = "1", note = "a\nb" }, { id = "2", note = "c" } })
+  t.equal(cluster:csvFile(url .. "/*.csv", { splitSize = 7 }):collect(),
+    { { id = "1", note = "a\nb" }, { id = "2", note = "c" } })
   cluster:range(1, 4, 1, 2):saveAsTextFile(url .. "/out", { compression = "gzip" })
   t.raises(function() cluster:range(1, 2):saveAsTextFile(url .. "/out") end, "already exists")
   t.equal(cluster:textFile(url .. "/out"):collect(), { "1", "2", "3", "4" })
   cluster:range(5, 6, 1, 2):saveAsTextFile(url .. "/out", { overwrite = true })
   cluster:range(1, 3, 1, 3):saveAsTextFile(url .. "/one.txt", { single = true })
   t.equal({ sc:textFile(url .. "/out"):collect(), t.read(folder .. "/one.txt") }, { { "5", "6" }, "1\n2\n3\n" })
-  t.equal(t.shell("cd " .. folder .. "; ls -A . out"), ".:\nin.csv\none.txt\nout\n\nout:\n_SUCCESS\npart-00000\npart-00001\n")
+  t.equal(t.shell("cd " .. folder .. "; ls -A . out"),
+    ".:\nin.csv\none.txt\nout\n\nout:\n_SUCCESS\npart-00000\npart-00001\n")
   t.raises(function() cluster:textFile(url .. "/absent"):count() end, "absent")
   t.raises(function() cluster:textFile("nosuch://host/x"):count() end, "nosuch")
   t.raises(function() sc:textFile("nosuch://host/x"):count() end, "needs a Spark cluster")
@@ -110,10 +126,12 @@ t.test("a checkpoint written on the cluster opens locally, and the reverse", fun
   cluster:setCheckpointDir("file://" .. directory)
   sc:setCheckpointDir(directory)
   local wanted = sums(cluster):collect()
-  t.equal({ sc:checkpointFile("sums"):collect(), sums(sc):collect(), sums(cluster):collect(), calls() }, { wanted, wanted, wanted, 20 })
+  t.equal({ sc:checkpointFile("sums"):collect(), sums(sc):collect(), sums(cluster):collect(), calls() },
+    { wanted, wanted, wanted, 20 })
   sc:range(1, 3):checkpoint("numbers"):count()
   t.equal(cluster:checkpointFile("numbers"):checkpoint():collect(), { 1, 2, 3 })
-  t.equal(cluster:iterate("loop", 2, cluster:range(1, 2), function(rdd) return rdd:map(function(x) return x * 3 end) end):sum(), 27)
+  local function triple(rdd) return rdd:map(function(x) return x * 3 end) end
+  t.equal(cluster:iterate("loop", 2, cluster:range(1, 2), triple):sum(), 27)
 end)
 
 t.test("killing a sparkl worker in mid-task leaves the answer and the accumulators right", function()
@@ -135,7 +153,8 @@ t.test("killing a Spark worker in mid-shuffle leaves the answer and the accumula
     mapped:add(1)
     return i % 1000 == 0 and trace(i % 100) or i % 100, i
   end)
-  local sums = counted:sortByKey(true, 4):cache():map(function(k, v) return k, v end):reduceByKey(add, 6):mapValues(function(sum)
+  local sums = counted:sortByKey(true, 4):cache():map(function(k, v) return k, v end):reduceByKey(add, 6)
+  sums = sums:mapValues(function(sum)
     reduced:add(1)
     if first() then os.execute(kill) end
     return sum
@@ -153,7 +172,8 @@ t.test("Ctrl-C cancels the job, and a script's modules travel without their file
     io.stdout:flush()
     sc:range(1, 1):foreach(function() io.open("looping", "w"):close() while true do end end)
   ]], ["late.lua"] = "return 10" })
-  local output, _, status = folder:shell(([[(until [ -e looping ] || [ -e over ]; do sleep 0.1; done; kill -INT $(cat pid)) &
+  local output, _, status = folder:shell(([[
+    (until [ -e looping ] || [ -e over ]; do sleep 0.1; done; kill -INT $(cat pid)) &
     sh -c 'echo $$ > pid; exec "$0" --master %s job.lua' $sparkl; status=$?; touch over; exit $status]]):format(MASTER))
   t.equal({ output, status }, { "17\n", 130 })
 end)
@@ -162,7 +182,8 @@ t.test("a worker of another release is a clear error", function()
   local other = t.path("other-worker", [[#!/bin/sh
     printf '\031\0\0\0\5\0\0\0hello\14\0\0\0sparkl 0.0.0'; sleep 5]])
   os.execute("chmod +x " .. other)
-  t.withContext({ master = MASTER, ["sparkl.cluster.worker"] = other, ["spark.task.maxFailures"] = 1 }, function(context)
+  local options = { master = MASTER, ["sparkl.cluster.worker"] = other, ["spark.task.maxFailures"] = 1 }
+  t.withContext(options, function(context)
     t.raises(function() context:range(1, 2):count() end, "is sparkl 0.0.0, but the driver is sparkl")
   end)
 end)

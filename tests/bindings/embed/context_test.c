@@ -3,10 +3,7 @@
 #include <locale.h>
 #include <lualib.h>
 #include <malloc.h>
-#include <pthread.h>
-#include <sched.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -80,63 +77,6 @@ Test(context, a_thousand_cycles_leak_nothing) {
 
 Test(context, cycles_that_compile_leak_nothing) {
     check_cycles_leak_nothing(getenv("SPARKL_LONG") ? 1000 : 30, "always");
-}
-
-/* ---- Threads ---- */
-
-static void *sum_in_own_context(void *sum) {
-    sparkl_context *context = sparkl_new();
-    sparkl_value value = {0};
-    if (!sparkl_configure(context, "master", "local[2]") && !sparkl_configure(context, "jit", "always") &&
-        !sparkl_run_string(context, shuffle_job))
-        sparkl_get(context, NULL, &value);
-    sparkl_close(context);
-    *(int64_t *)sum = value.integer;
-    return NULL;
-}
-
-Test(context, several_run_at_once) {
-    pthread_t threads[4];
-    int64_t sums[4];
-    for (int i = 0; i < 4; i++)
-        cr_assert_eq(pthread_create(&threads[i], NULL, sum_in_own_context, &sums[i]), 0);
-    for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
-    for (int i = 0; i < 4; i++) cr_assert_eq(sums[i], 500500);
-}
-
-static atomic_bool has_begun;
-
-static void begin(void *data, const sparkl_value *arguments, size_t count, sparkl_output *output) {
-    (void)data, (void)arguments, (void)count, (void)output;
-    has_begun = true;
-}
-
-static void *cancel_once_begun(void *context) {
-    while (!atomic_exchange(&has_begun, false)) sched_yield();
-    return sparkl_cancel(context) ? context : NULL;
-}
-
-Test(context, another_thread_cancels_a_job_or_a_script) {
-    static const char *const endless[] = {
-        "sc:range(1, 1):foreach(function() host.begin() while true do end end)",
-        "host.begin() while true do end",
-        "host.begin() while true do pcall(function() sc:range(1, 1 << 60):map(tostring):count() end) end",
-    };
-    sparkl_context *context = new_context();
-    OK(context, sparkl_add_function(context, "host", "begin", begin, NULL));
-    for (size_t i = 0; i < sizeof endless / sizeof *endless; i++) {
-        pthread_t thread;
-        void *had_effect;
-        cr_assert_eq(pthread_create(&thread, NULL, cancel_once_begun, context), 0);
-        FAILS(context, sparkl_run_string(context, endless[i]), SPARKL_CANCELLED, "cancelled");
-        pthread_join(thread, &had_effect);
-        cr_assert(had_effect);
-        cr_assert_not(sparkl_cancel(context));
-        cr_assert_eq(integer_of(context, shuffle_job), 500500);
-    }
-    RUN(context, "sc:stop()");
-    cr_assert_not(sparkl_cancel(context));
-    sparkl_close(context);
 }
 
 /* ---- The host's process ---- */
