@@ -27,8 +27,26 @@ static bool takes_key_function(const char *label) {
     return false;
 }
 
+/* These would take a pair's key alone, or its value for an option. */
+static bool is_unary(const char *library_name) {
+    static const char *const names[] = {"tostring",       "tonumber",           "type",
+                                        "rawlen",         "string.len",         "string.lower",
+                                        "string.upper",   "string.reverse",     "math.abs",
+                                        "math.ceil",      "math.floor",         "math.sqrt",
+                                        "math.tointeger", "table.concat",       "utf8.len",
+                                        "sparkl.trim",    "sparkl.json.encode", "sparkl.json.decode"};
+    for (size_t i = 0; library_name && i < COUNT_OF(names); i++)
+        if (strcmp(library_name, names[i]) == 0) return true;
+    return false;
+}
+
 void step_check_arity(lua_State *L, int function, bool pairs, const char *label) {
     int count = parameter_count(L, function);
+    if (pairs && is_unary(state_library_name(L, function)))
+        raise_plain(L,
+                    "%s: the records are pairs, but %s is for one value: call it from a function of (key, "
+                    "value), or use mapValues",
+                    label, state_library_name(L, function));
     if (pairs && count == 1)
         raise_plain(
             L,

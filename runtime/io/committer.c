@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/paths.h"
+
 #include "io/compression.h"
 
 #define SUCCESS_NAME "_SUCCESS"
@@ -109,6 +111,8 @@ static bool make_staging(Committer *committer, Error *error) {
 bool committer_begin(Committer *committer, const char *target, bool overwrite, Error *error) {
     *committer = (Committer){.overwrite = overwrite};
     if (!*target) return error_set(error, ERROR_USAGE, "the path to save to is empty");
+    if (strncmp(target, "~/", 2) == 0)
+        return error_set(error, ERROR_USAGE, "will not save to '%s': " TILDE_ADVICE, target);
     committer->target = resolve_target(target, overwrite, error);
     struct stat existing;
     bool ok = committer->target && check_target(committer->target, overwrite, &existing, error) &&

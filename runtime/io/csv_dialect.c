@@ -16,6 +16,7 @@ typedef struct RowShape {
     bool is_lone;                        /* only its first cell is filled */
     bool is_prose;                       /* a comment, or a space follows each separator */
     bool is_remark;                      /* it starts with # */
+    bool has_cramped_text;               /* as below, before a cell without quotes */
     bool is_cramped;                     /* some separator has no space after it */
 } RowShape;
 
@@ -44,6 +45,7 @@ static void describe_row(const CsvScanner *scanner, RowShape *row) {
         if (csv_trim(cell).size == 0) continue;
         bool quoted = scanner->cells[i].quoted;
         row->is_cramped |= i > 0 && cell.bytes[quoted ? -2 : 0] != ' ';
+        row->has_cramped_text |= i > 0 && !quoted && cell.bytes[0] != ' ';
         has_quotes |= quoted;
         row->has_figure |= is_figure(cell);
         if (row->filled++ == 0) row->starts_with_figure = row->has_figure;
@@ -137,7 +139,8 @@ static void choose_header(Reading *reading, bool finds_titles) {
 
 static bool is_spaced(const Reading *reading) {
     for (size_t i = reading->header; i < reading->count; i++)
-        if (reading->rows[i].is_cramped) return false;
+        if (i == reading->header ? reading->rows[i].is_cramped : reading->rows[i].has_cramped_text)
+            return false;
     return reading->count && reading->rows[reading->header].extent > 1;
 }
 

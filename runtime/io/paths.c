@@ -137,9 +137,7 @@ static bool refuse_no_files(const Walk *walk, const char *path) {
     struct stat status;
     if (vfs_stat(path, &status) != 0) {
         if (path[0] == '~')
-            return error_set(walk->error, ERROR_IO,
-                             "no file matches '%s': only a shell expands ~, so use os.getenv(\"HOME\")",
-                             path);
+            return error_set(walk->error, ERROR_IO, "no file matches '%s': " TILDE_ADVICE, path);
         if (strpbrk(path, "*?[")) return error_set(walk->error, ERROR_IO, "no file matches '%s'", path);
         return error_system(walk->error, "cannot read '%s'", path);
     }

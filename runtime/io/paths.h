@@ -10,6 +10,7 @@
 #include "record/table.h"
 
 #define STANDARD_STREAM "-"
+#define TILDE_ADVICE "only a shell expands ~, so use os.getenv(\"HOME\")"
 
 typedef struct ListedFile {
     const char *path;

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 #define PENDING_BYTES (64 * KIB)
-#define MARK_LIMIT 4
+#define TAR_MAGIC_AT 257
+#define START_BYTES (TAR_MAGIC_AT + sizeof "ustar")
 #define CHARACTER_LIMIT 16 /* bytes of UTF-8 that one character of any encoding can become */
 
 static Slice pending_rest(const Pending *pending) {
@@ -155,6 +156,12 @@ static bool start_converting(Source *source, const char *encoding, Error *error)
     return true;
 }
 
+/* A text may have the word there too, but no zero byte before it. */
+static bool is_tar(Slice start) {
+    return start.size == START_BYTES &&
+           memcmp(start.bytes + TAR_MAGIC_AT - 1, "\0ustar", sizeof "ustar") == 0;
+}
+
 /* A mark says more than the option does, since the file's writer put it there. */
 static bool choose_encoding(Source *source, const char *encoding, Error *error) {
     static const struct {
@@ -166,7 +173,9 @@ static bool choose_encoding(Source *source, const char *encoding, Error *error) 
                  {{"\xff\xfe", 2}, "UTF-16LE"},
                  {{"\xfe\xff", 2}, "UTF-16BE"}};
     size_t got;
-    if (!pending_fill(&source->encoded, source, read_decompressed, MARK_LIMIT, &got, error)) return false;
+    if (!pending_fill(&source->encoded, source, read_decompressed, START_BYTES, &got, error)) return false;
+    if (is_tar(pending_rest(&source->encoded)))
+        return refuse(source, "it is a tar archive; unpack it", error);
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
         Slice mark = marks[i].mark;
         if (!slice_equal((Slice){source->encoded.bytes.bytes, size_min(got, mark.size)}, mark)) continue;

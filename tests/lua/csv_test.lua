@@ -27,6 +27,7 @@ t.test("the ways that people save a table give the same rows", function()
     "id|name\n\n1|Ann\n|\n  \n2|Bo\n\n",
     "sep=;\nid;name\n1;Ann\n2;Bo\n",
     ' id ," name"\n1,Ann\n2,Bo\n',
+    'id, name\n1, Ann\n2,"Bo"\n',
     "id, name\n1,Ann\n2,Bo\n",
     'id, name\n1, Ann\n2, "Bo"\n',
     "id,name,,\n1,Ann,,\n2,Bo\n",

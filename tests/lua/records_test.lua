@@ -206,6 +206,15 @@ t.test("a function with the wrong number of parameters is refused", function()
   t.equal(pairsOf:map(function(...) return select("#", ...) end):collect(), { 2 })
 end)
 
+t.test("a library function of one value is refused over pairs", function()
+  local pairsOf = one({ "10", 2 }):toPairs()
+  t.raises(function() pairsOf:map(tonumber) end, "tonumber is for one value")
+  t.raises(function() pairsOf:map(sparkl.json.encode) end, "sparkl.json.encode", "mapValues")
+  t.raises(function() pairsOf:sortBy(string.len) end, "string.len")
+  t.equal(pairsOf:map(string.rep):collect(), { "1010" })
+  t.equal(pairsOf:mapValues(tostring):collect(), { { "10", "2" } })
+end)
+
 t.test("a function that combines is refused if it expects a key too", function()
   local pairsOf = one({ 1, 2 }):toPairs()
   local function first(a, _) return a end

@@ -93,6 +93,11 @@ class Failing(ShellTest):
             ("local function f() return 1 + f() end f()", "stack overflow"),
             ("sparkl.spilt('a', ',')", "did you mean sparkl.split?"),
             ("sc:parallelize({' a'}):map(function(s) return s:trim() end):count()", "did you mean sparkl.trim?"),
+            ("x = 1 != 2", "`~=`"),
+            ("for x in sc:range(1, 2):collect() do end", "ipairs(t)"),
+            ("sc:range(1, 2):collect():show()", "an action's result is a plain value"),
+            ("sc:range(1, 2):mapPartitions(function(items) return {#items} end):count()", "as an iterator"),
+            ("r = sc:range(1, 2):map(function(x) return f(x) end) f = tostring r:count()", "before defining"),
             ("tonumbr('1')", "did you mean tonumber?"),
             ("sc:range(1, 3):cuont()", 'did you mean "count"?'),
         ]:

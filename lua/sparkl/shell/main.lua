@@ -55,7 +55,7 @@ local function describe(problem) return require("sparkl.shell.traceback")(proble
 ---@return integer status
 ---@return string? failure
 local function run(host, arguments, chunk, problem)
-  local succeeded, result = false, problem
+  local succeeded, result = false, problem and require("sparkl.shell.hints")(problem)
   if chunk then succeeded, result = xpcall(chunk, describe, table.unpack(arguments)) end
   if succeeded then return SUCCESS end
   local message = host.signal() and "interrupted" or tostring(result)

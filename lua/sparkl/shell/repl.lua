@@ -135,7 +135,7 @@ end
 function Repl:evaluate(statement, code)
   if not code:gsub("^%s*%-%-[^\n]*", ""):find("%S") then return true end
   ---@type boolean, any
-  local succeeded, result = false, statement.problem
+  local succeeded, result = false, statement.problem and require("sparkl.shell.hints")(statement.problem)
   if statement.run then succeeded, result = xpcall(function() return self:print(statement.run()) end, traceback) end
   if succeeded then
     self.chained = result > 0 and "_" or targetOf(code)

@@ -12,23 +12,6 @@ local function messageOf(problem)
   return "error: " .. require("sparkl.pretty").inline(problem)
 end
 
-local LIBRARIES = { "sparkl", "string", "table", "math", "os", "io", "utf8" }
-
---- For a call of something that does not exist: the library function that may have been meant.
----@param message string
----@return string?
-local function meant(message)
-  local kind, name = message:match("^[^\n]*attempt to call a nil value %((%a+) '([%w_]+)'%)")
-  local known = {}
-  for _, library in ipairs(name and LIBRARIES or {}) do
-    for field in pairs(package.loaded[library]) do known[field] = known[field] or library .. "." .. field end
-  end
-  for global, value in pairs(kind == "global" and _G or {}) do
-    if type(global) == "string" and type(value) == "function" and global ~= name then known[global] = global end
-  end
-  return name and #name > 3 and known[require("sparkl.suggest").nearest(name, known)] or nil
-end
-
 ---@param frame debuginfo
 ---@return boolean
 local function isUsers(frame) return frame.currentline > 0 and not frame.source:find("^@sparkl/") end
@@ -59,8 +42,7 @@ return function(problem)
     local cause = message:match("^sparkl/[%w_/]+%.lua:%d+: (.*)")
     if cause then message = frames[1].place .. ": " .. cause end
   end
-  local suggestion = meant(message)
-  if suggestion then message = message:gsub("^[^\n]*", "%0; did you mean " .. suggestion .. "?") end
+  message = require("sparkl.shell.hints")(message)
   local lines = { (message:gsub("^([^:]+:%d+: )(%w+: )%1", "%1%2")) } -- a task failed on its action's own line
   for i, frame in ipairs(frames) do
     if i > SHOWN_FRAMES then
