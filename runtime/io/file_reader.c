@@ -24,7 +24,7 @@ static uint64_t line_at(const FileReader *reader, uint64_t offset) {
         ok = task_check_cancelled(reader->stream.task, &error) &&
              source_read(&source, &text, size_min(wanted, WINDOW_BYTES), &ended, &error);
         text.size = size_min(text.size, wanted);
-        if (text.size == 0) break;
+        if (!ok || text.size == 0) break;
         line += scan_count_line_ends(buffer_slice(&text)) - (after_return && text.bytes[0] == '\n');
         after_return = text.bytes[text.size - 1] == '\r';
     }
