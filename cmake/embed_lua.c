@@ -1,5 +1,5 @@
-/* A build tool: `embed_lua OUTPUT.c ROOT FILE.lua...` writes the table that embed/builtin_modules.h declares.
- * It links the Lua that the library will use, so the bytecode is sure to load. */
+/* A build tool: `embed_lua OUTPUT.c ROOT FILE.lua...` writes the table that worker/builtin_modules.h
+ * declares. It links the Lua that the library will use, so the bytecode is sure to load. */
 #include <lauxlib.h>
 #include <lualib.h>
 #include <stdio.h>
@@ -10,7 +10,7 @@ static const char program[] =
     "  local function escape(byte) return ('\\\\%03o'):format(byte:byte()) end\n"
     "  return '\"' .. bytes:gsub('[^%w _.,()=-]', escape) .. '\", ' .. #bytes\n"
     "end\n"
-    "local lines = { '#include \"embed/builtin_modules.h\"', 'const BuiltinModule builtin_modules[] = {' }\n"
+    "local lines = { '#include \"worker/builtin_modules.h\"', 'const BuiltinModule builtin_modules[] = {' }\n"
     "for _, path in ipairs({ select(3, ...) }) do\n"
     "  local file <close> = assert(io.open(path, 'rb'))\n"
     "  local source, relative = file:read('a'), path:sub(#root + 2)\n"

@@ -7,7 +7,7 @@
 
 #include <lauxlib.h>
 
-#include "embed/options.h"
+#include "api/options.h"
 #include "scheduler/engine.h"
 
 /* Pushes the `sparkl` table, and lets `require` find the built-in modules. It calls state_open for a

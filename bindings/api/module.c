@@ -1,9 +1,9 @@
 /* Puts `sparkl.core` together, and loads the Lua that is built on it. */
 #include "api/core.h"
 #include "api/files.h"
+#include "api/host_format.h"
 #include "api/storage.h"
-#include "embed/builtin_modules.h"
-#include "embed/host_format.h"
+#include "worker/builtin_modules.h"
 #include "worker/state.h"
 
 #define OPENED_KEY "sparkl.opened"

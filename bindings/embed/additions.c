@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "api/host_format.h"
+#include "api/host_values.h"
 #include "embed/context.h"
-#include "embed/host_format.h"
-#include "embed/values.h"
 #include "worker/records.h"
 
 #define OUTPUT_TYPE "sparkl.output"

@@ -1,6 +1,6 @@
 /* A host's arrays as an RDD. */
+#include "api/host_values.h"
 #include "embed/context.h"
-#include "embed/values.h"
 #include "record/table.h"
 
 typedef struct Records {

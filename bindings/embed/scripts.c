@@ -1,8 +1,8 @@
 /* The public calls that run scripts, and pass values to and from them. */
 #include <limits.h>
 
+#include "api/host_values.h"
 #include "embed/context.h"
-#include "embed/values.h"
 #include "worker/records.h"
 
 #define RESULT_KEY "sparkl.result"

@@ -1,5 +1,7 @@
 #include "worker/ambient.h"
 
+#include "worker/changes.h"
+#include "worker/module_study.h"
 #include "worker/modules.h"
 #include "worker/records.h"
 #include "worker/slots.h"

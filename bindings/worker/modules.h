@@ -32,29 +32,17 @@ enum {
 /* A place is a table with these items. A module's own value has only the first. */
 enum { PLACE_MODULE = 1, PLACE_PARENT, PLACE_KEY, PLACE_OWNER };
 
-/* Makes `require` remember what it loads. */
-void modules_open(lua_State *L);
-/* Remembers the globals and all that is loaded. */
-void modules_seal(lua_State *L);
+/* Their names; the last is NULL. */
+extern const char *const standard_libraries[];
 
 /* Pushes the table of the current modules, by name. */
 void modules_push(lua_State *L);
+/* Pushes the weak table from objects to their places. */
+void modules_push_places(lua_State *L);
 /* Pushes the place of the object at `index`; false, pushing nothing, if it belongs to no current module. */
 bool modules_find_place(lua_State *L, int index);
 /* Pushes a place as a script would write it. */
 void modules_describe_place(lua_State *L, int place);
 /* Pushes a copy of the globals as they were when sealed. */
 void modules_push_sealed_globals(lua_State *L);
-
-/* Reads the module's file, the first time. */
-void module_study(lua_State *L, int module);
-
-/* A list of changes holds (object, key, value) for each, and their number at 0. This pops the value. */
-void changes_add(lua_State *L, int changes, int object, int key);
-lua_Integer changes_count(lua_State *L, int changes);
-/* Adds each slot of the table `object` that is a key in `keys`, in a repeatable order. */
-void changes_add_slots(lua_State *L, int changes, int object, int keys);
-
-/* Adds the changes to the module's public objects, or its private ones, since it loaded. Returns whether any
- * of them replaced a function, table or userdata. */
-bool module_find_changes(lua_State *L, int module, bool private, int changes);
+bool modules_are_sealed(lua_State *L);

@@ -38,6 +38,8 @@ enum { PACKED_KEY = 1, PACKED_RANK, PACKED_BYTES };
 
 /* The objects of changes that stand for REF_GLOBALS, REF_WITHHELD and REF_CLASSES. */
 void packer_push_target(lua_State *L, int ref);
+/* Which of them is at `index`, or 0. */
+int packer_target_at(lua_State *L, int index);
 
 /* Pushes the packer's userdata and its tables. */
 Packer *packer_push(lua_State *L, const char *label);
@@ -49,7 +51,7 @@ void packer_restart(lua_State *L, Packer *packer);
 void packer_need(lua_State *L, int needs, int index);
 
 typedef struct Roots {
-    int list; /* a list of values, or of changes (modules.h) */
+    int list; /* a list of values, or of changes (changes.h) */
     lua_Integer count;
     const char *const *names; /* one for each value; NULL for changes */
 } Roots;

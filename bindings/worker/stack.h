@@ -63,3 +63,8 @@ static inline int push_item_table(lua_State *L, int owner, int item) {
     lua_rawseti(L, owner, item);
     return lua_gettop(L);
 }
+
+static inline void set_integer_item(lua_State *L, int owner, int item, lua_Integer integer) {
+    lua_pushinteger(L, integer);
+    lua_rawseti(L, owner, item);
+}

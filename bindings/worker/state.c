@@ -1,9 +1,10 @@
 #include "worker/state.h"
 
-#include "api/json.h"
-#include "embed/builtin_modules.h"
-#include "library/helpers.h"
+#include "worker/builtin_modules.h"
+#include "worker/helpers.h"
+#include "worker/json.h"
 #include "worker/library.h"
+#include "worker/module_loading.h"
 #include "worker/modules.h"
 #include "worker/records.h"
 #include "worker/stack.h"
@@ -91,15 +92,13 @@ static void name_library(lua_State *L, int names, int parent, const char *field,
 }
 
 void state_name_library(lua_State *L) {
-    static const char *const libraries[] = {"string", "table",     "math",  "utf8",    "os",
-                                            "io",     "coroutine", "debug", "package", "sparkl"};
     int top = lua_gettop(L), names = top + 1, loaded = top + 2;
     luaL_checkstack(L, 16, NULL);
     registry_push_table(L, &names_key, NULL);
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
+    for (const char *const *name = standard_libraries; *name; name++) {
         lua_settop(L, loaded);
-        name_library(L, names, loaded, libraries[i], libraries[i]);
+        name_library(L, names, loaded, *name, *name);
     }
     if (lua_istable(L, -1)) name_library(L, names, lua_gettop(L), "json", "sparkl.json");
     lua_pushglobaltable(L);

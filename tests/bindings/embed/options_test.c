@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "embed/options.h"
+#include "api/options.h"
 
 static Options options;
 static Error error;

@@ -1,4 +1,4 @@
-#include "embed/values.h"
+#include "api/host_values.h"
 
 #include <stdarg.h>
 #include <stdio.h>

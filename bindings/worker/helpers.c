@@ -1,4 +1,4 @@
-#include "library/helpers.h"
+#include "worker/helpers.h"
 
 #include <lauxlib.h>
 #include <limits.h>
@@ -8,6 +8,7 @@
 #include "record/order.h"
 #include "worker/records.h"
 #include "worker/sort.h"
+#include "worker/stack.h"
 
 static Slice check_text(lua_State *L, int argument) {
     Slice text;
@@ -74,13 +75,7 @@ static int close_arena(lua_State *L) {
 
 /* The arena lasts until the calling function returns or raises. */
 static Arena *push_arena(lua_State *L) {
-    Arena *arena = lua_newuserdatauv(L, sizeof *arena, 0);
-    *arena = (Arena){0};
-    if (luaL_newmetatable(L, "sparkl.arena")) {
-        static const luaL_Reg methods[] = {{"__close", close_arena}, {"__gc", close_arena}, {NULL, NULL}};
-        luaL_setfuncs(L, methods, 0);
-    }
-    lua_setmetatable(L, -2);
+    Arena *arena = userdata_push(L, sizeof *arena, 0, "sparkl.arena", close_arena);
     lua_toclose(L, -1);
     return arena;
 }

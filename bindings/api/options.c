@@ -1,4 +1,4 @@
-#include "embed/options.h"
+#include "api/options.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
-#include "embed/host_format.h"
+#include "api/host_format.h"
 
 #include <stdlib.h>
 
 #include "api/api.h"
-#include "embed/values.h"
+#include "api/host_values.h"
 
 typedef struct HostFormat {
     InputFormat format;

@@ -1,10 +1,11 @@
-#include "api/json.h"
+#include "worker/json.h"
 
 #include <lauxlib.h>
 
 #include "io/json.h"
 #include "io/value_text.h"
 #include "worker/records.h"
+#include "worker/stack.h"
 
 #define WORKSPACE_TYPE "sparkl.JsonWorkspace"
 
@@ -62,12 +63,7 @@ static int json_decode(lua_State *L) {
 void json_register(lua_State *L) {
     static const luaL_Reg functions[] = {{"encode", json_encode}, {"decode", json_decode}, {NULL, NULL}};
     luaL_newlibtable(L, functions);
-    *(Workspace *)lua_newuserdatauv(L, sizeof(Workspace), 0) = (Workspace){0};
-    if (luaL_newmetatable(L, WORKSPACE_TYPE)) {
-        lua_pushcfunction(L, workspace_close);
-        lua_setfield(L, -2, "__gc");
-    }
-    lua_setmetatable(L, -2);
+    userdata_push(L, sizeof(Workspace), 0, WORKSPACE_TYPE, workspace_close);
     luaL_setfuncs(L, functions, 1);
     lua_setfield(L, -2, "json");
 }
