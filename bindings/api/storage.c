@@ -24,6 +24,12 @@ static int core_checkpoint_path(lua_State *L) {
     return 1;
 }
 
+static int core_awaits_name(lua_State *L) {
+    const Rdd *rdd = api_check_rdd(L, 1);
+    lua_pushboolean(L, checkpoint_is_pending(rdd) && rdd->checkpoint->name);
+    return 1;
+}
+
 static int core_name_fault(lua_State *L) {
     Error error;
     lua_pushstring(L, shelf_check_name(luaL_checkstring(L, 1), &error) ? NULL : error.message);
@@ -135,6 +141,7 @@ const luaL_Reg storage_functions[] = {
     {"persist", core_persist},
     {"checkpoint", core_checkpoint},
     {"checkpointPath", core_checkpoint_path},
+    {"awaitsName", core_awaits_name},
     {"nameFault", core_name_fault},
     {"openStored", core_open_stored},
     {"storedInfo", core_stored_info},

@@ -4,6 +4,7 @@
 #include "rdd/history.h"
 #include "storage/shelf.h"
 #include "task/witness.h"
+#include "worker/accumulator.h"
 #include "worker/fingerprint.h"
 
 static Engine *check_engine(lua_State *L, int index) {
@@ -37,10 +38,8 @@ static int core_history(lua_State *L) {
 
 static int core_fingerprint(lua_State *L) {
     luaL_checktype(L, 2, LUA_TFUNCTION);
-    StepPrint print = fingerprint_value(L, 1, 2);
-    lua_pushinteger(L, (lua_Integer)print.digest);
-    lua_pushstring(L, print.unknowable);
-    return 2;
+    fingerprint_push(L, 1, 2);
+    return 1;
 }
 
 static int core_changed_read(lua_State *L) {
@@ -88,6 +87,11 @@ static int core_last_id(lua_State *L) {
     return 1;
 }
 
+static int core_take_accumulator_ids(lua_State *L) {
+    lua_pushinteger(L, accumulators_take_ids(L, luaL_checkinteger(L, 1)));
+    return 1;
+}
+
 /* A generation with no parts, whose manifest holds the record. */
 static int core_publish(lua_State *L) {
     const char *shelf = luaL_checkstring(L, 1);
@@ -112,6 +116,7 @@ const luaL_Reg loop_functions[] = {
     {"watch", core_watch},
     {"replay", core_replay},
     {"lastId", core_last_id},
+    {"takeAccumulatorIds", core_take_accumulator_ids},
     {"publish", core_publish},
     {"tell", core_tell},
     {NULL, NULL},

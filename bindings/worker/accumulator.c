@@ -6,6 +6,7 @@
 #include "worker/records.h"
 #include "worker/stack.h"
 #include "worker/tally.h"
+#include "worker/watch.h"
 
 /* User values, after ACCUMULATOR_MERGE. Values are kept encoded, so that no merge function can change them.
  */
@@ -62,6 +63,7 @@ static Ledger *enter_method(lua_State *L) {
 
 static int accumulator_add(lua_State *L) {
     Ledger *ledger = enter_method(L);
+    watch_unknowable(L, "an accumulator that the step adds to on the driver");
     lua_Integer count = (lua_Integer)lua_rawlen(L, TERM_LIST);
     lua_pushvalue(L, ARGUMENT);
     tally_check_addend(L, MERGE);
@@ -103,15 +105,22 @@ static int accumulator_tostring(lua_State *L) {
     return 1;
 }
 
-static uint32_t enrol(lua_State *L, int accumulator) {
+lua_Integer accumulators_take_ids(lua_State *L, lua_Integer count) {
     registry_push_table(L, &accumulators_key, "v");
     lua_rawgeti(L, -1, 0);
-    lua_Integer id = lua_tointeger(L, -1) + 1;
+    lua_Integer id = lua_tointeger(L, -1) + count;
     lua_pushinteger(L, id);
     lua_rawseti(L, -3, 0);
-    lua_pushvalue(L, accumulator);
-    lua_rawseti(L, -3, id);
     lua_pop(L, 2);
+    return id;
+}
+
+static uint32_t enrol(lua_State *L, int accumulator) {
+    lua_Integer id = accumulators_take_ids(L, 1);
+    registry_push_table(L, &accumulators_key, "v");
+    lua_pushvalue(L, accumulator);
+    lua_rawseti(L, -2, id);
+    lua_pop(L, 1);
     return (uint32_t)id;
 }
 

@@ -9,6 +9,8 @@
 
 /* On the driver: pushes a new one. `merge` is the index of a function, or 0 for `+`. May raise. */
 void accumulator_push(lua_State *L, int zero, int merge);
+/* Uses up this many ids, and returns the last one used. May raise. */
+lua_Integer accumulators_take_ids(lua_State *L, lua_Integer count);
 /* For EngineListener.note, with any thread of the driver's state. Ignores other notes. Never raises. */
 void accumulators_take_note(lua_State *L, Value note);
 

@@ -262,7 +262,16 @@ static void describe_step(LiveStep *step, const Step *from, uint64_t seed) {
     step->random = random_seeded(seed, from->operation, from->partition);
 }
 
+/* Compiled code draws without a call, so this looks at what the step has left of its sequence. */
+static void witness_draws(const LiveStep *step, Task *task) {
+    Random first = random_seeded(task->settings->seed, step->operation, step->partition);
+    if (memcmp(&first, &step->random, sizeof first) == 0) return;
+    Witness witness = {.notes = &task->notes, .operation = step->operation};
+    witness_note(&witness, (Read){READ_CIRCUMSTANCE, CIRCUMSTANCE_IDS, 0});
+}
+
 static void release_step(LiveStep *step, Worker *worker) {
+    if (worker->task) witness_draws(step, worker->task);
     tallies_free(step, worker);
     release_copy(step->run->copy, worker);
 }

@@ -3,13 +3,12 @@
 
 #include <lua.h>
 
-#include "task/operator.h"
 #include "task/witness.h"
 
-/* A digest of the value at `index` with all that it captures, as for a step, but refusing nothing. A userdata
- * that it does not know is passed to the function at `describe`, which returns a string to stand for it, or
- * nil if it is unknowable. May raise. */
-StepPrint fingerprint_value(lua_State *L, int index, int describe);
+/* Pushes a table about the value at `index` with all that it captures, as for a step, but refusing nothing:
+ * see core.fingerprint. A userdata that it does not know is passed to the function at `describe`, which
+ * returns a string to stand for it, or nil if it is unknowable. May raise. */
+void fingerprint_push(lua_State *L, int index, int describe);
 
 /* Tells `witness`, which may be NULL, of the files, environment variables, clocks, commands and random
  * numbers that the driver's Lua uses from here on. Returns the one before. Never raises. */

@@ -134,6 +134,7 @@ __attribute__((noinline)) static bool may_grow(Heap *heap, size_t more, bool is_
     else if (!is_object)
         limit += size_min(limit / 2, SIZE_MAX - limit);
     heap->hit_limit = heap->used > limit || more > limit - heap->used;
+    heap->was_full |= heap->hit_limit;
     return !heap->hit_limit;
 }
 
@@ -151,7 +152,10 @@ void *heap_allocate(void *data, void *block, size_t size, size_t new_size) {
         !may_grow(heap, new_size - size, is_object))
         return NULL;
     void *memory = block ? resize(heap, block, size, new_size) : allocate(heap, new_size);
-    if (LIKELY(memory)) heap->used = used;
+    if (LIKELY(memory))
+        heap->used = used;
+    else
+        heap->was_full = false;
     return memory;
 }
 

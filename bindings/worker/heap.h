@@ -12,6 +12,7 @@
 typedef struct Heap {
     size_t used, limit;                  /* in bytes that Lua asked for */
     bool hit_limit;                      /* whether the latest request for more was refused for the limit */
+    bool was_full;                       /* the same of the latest request that failed */
     atomic_bool paused;                  /* while another thread sets this, nothing is freed */
     struct HeapPage *open[HEAP_CLASSES]; /* lists of the pages with room */
     struct HeapPage *empty;

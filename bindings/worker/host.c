@@ -1,7 +1,10 @@
 #include "worker/host.h"
 
+#include <locale.h>
 #include <stdlib.h>
 
+#include "base/digest.h"
+#include "sparkl.h"
 #include "worker/chain.h"
 #include "worker/combiner.h"
 #include "worker/reshape.h"
@@ -86,13 +89,16 @@ static Operators *open_operators(void *host, const Settings *settings, Error *er
 
 static bool fingerprint(void *host, Slice code, BlockStore *blobs, StepPrint *print, Error *error) {
     (void)host, (void)blobs, (void)error;
-    CodeHeader header = code_read(code).header;
-    *print = (StepPrint){.digest = header.fingerprint, .tallies = header.has_accumulators};
+    Code step = code_read(code);
+    /* The locale is the process's, so the script's choice decides how tasks compare and format. */
+    *print = (StepPrint){.digest = digest_chain(step.header.fingerprint, slice_of(setlocale(LC_ALL, NULL))),
+                         .search = digest_chain(digest_of(slice_of(step.path)), slice_of(step.cpath)),
+                         .tallies = step.header.has_accumulators};
     return true;
 }
 
 OperatorHost worker_host_operators(WorkerHost *host) {
-    return (OperatorHost){open_operators, host, fingerprint};
+    return (OperatorHost){open_operators, host, fingerprint, SPARKL_VERSION};
 }
 
 bool worker_host_explain(WorkerHost *host, Slice code, Blob *const *blobs, size_t blob_count, Buffer *text,

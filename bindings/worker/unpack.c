@@ -186,7 +186,6 @@ static void expect_version(lua_State *L, int name, int version) {
         copies_forget(L);
     }
     table_set(L, top + 1, name, version);
-    watch_trust_module(L, name);
     lua_settop(L, top);
 }
 
@@ -494,6 +493,19 @@ void unpack_watch_modules(lua_State *L, const Code *code) {
         watch_use_module(L, lua_gettop(L));
         lua_pop(L, 1);
     }
+}
+
+bool unpack_has_module(const Code *code, const char *name) {
+    Graph graph;
+    const char *at = code->graphs;
+    for (uint32_t i = 0; i < code->header.patch_count; i++) {
+        at = graph_read(at, &graph);
+        if (is_settled(&graph) &&
+            slice_equal((Slice){graph.key.bytes + SETTLED_NAME_AT, graph.key.size - SETTLED_NAME_AT},
+                        slice_of(name)))
+            return true;
+    }
+    return false;
 }
 
 bool unpack_code(lua_State *L, const Code *code) {

@@ -22,6 +22,8 @@ enum {
 bool unpack_code(lua_State *L, const Code *code);
 /* Tells the witness of what the step's modules have read. */
 void unpack_watch_modules(lua_State *L, const Code *code);
+/* Whether the driver packed the step with this module's version. Never raises. */
+bool unpack_has_module(const Code *code, const char *name);
 /* Puts a list of patches in force again, and returns the same. */
 bool unpack_apply(lua_State *L, int patches);
 /* Lets go of the values of broadcasts that the driver has dropped. */

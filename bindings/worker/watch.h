@@ -10,6 +10,9 @@ typedef struct Watch {
     uint64_t serial;  /* changes with the witness or its operation */
     /* A worker's, which sets the two above for the running step before each sighting. */
     void (*update)(struct Watch *watch, lua_State *L);
+    /* A worker's: whether the running step's fingerprint has the module, whose file then needs no watching.
+     */
+    bool (*covers)(lua_State *L, const char *module);
     int loading; /* modules that are being loaded */
 } Watch;
 
@@ -21,5 +24,3 @@ void watch_variable(lua_State *L, const char *name);
 /* A step uses the module at `name`, and so depends on all that the module has read in this state: it may have
  * kept that since an earlier task. */
 void watch_use_module(lua_State *L, int name);
-/* The step's fingerprint covers the module at `name`, so its file need not be watched. */
-void watch_trust_module(lua_State *L, int name);

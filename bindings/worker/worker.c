@@ -89,6 +89,10 @@ static void watch_running_step(Watch *watch, lua_State *L) {
     watch->serial++;
 }
 
+static bool running_step_covers(lua_State *L, const char *module) {
+    return unpack_has_module(&worker_of(L)->step->run->code, module);
+}
+
 static int set_up_state(lua_State *L) {
     Worker *worker = worker_of(L);
     luaL_openlibs(L);
@@ -97,7 +101,9 @@ static int set_up_state(lua_State *L) {
     lua_setglobal(L, "sparkl");
     library_open_worker(L);
     quick_strings_open(L);
-    watch_open(L)->update = watch_running_step;
+    Watch *watch = watch_open(L);
+    watch->update = watch_running_step;
+    watch->covers = running_step_covers;
     const WorkerOptions *options = &worker->host->options;
     if (options->prepare) options->prepare(options->data, L);
     lua_settop(L, 0);
@@ -200,7 +206,7 @@ static void describe_cause(const Worker *worker, lua_State *L, int status, Error
     if (status != LUA_ERRMEM) {
         error_set(error, ERROR_FUNCTION, "%.*s%s", MESSAGE_SHOWN, message ? message : "an error",
                   message && strlen(message) > MESSAGE_SHOWN ? "..." : "");
-    } else if (worker->heap.hit_limit) {
+    } else if (worker->heap.was_full) {
         error_set(
             error, ERROR_MEMORY,
             "a function needs more than the %zu MiB that each worker has for Lua objects: keep less in "
@@ -281,6 +287,6 @@ bool worker_call(Worker *worker, lua_CFunction function, Activity *activity, Err
     run_on(worker, worker->depth ? worker->threads[worker->depth - 1] : NULL);
     worker->activity = outer;
     worker->step = outer_step;
-    worker->merging = worker->heap.hit_limit = false;
+    worker->merging = worker->heap.hit_limit = worker->heap.was_full = false;
     return status == LUA_OK && !worker->is_doomed;
 }

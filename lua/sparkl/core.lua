@@ -267,6 +267,11 @@ function core.persist(rdd, level) end
 ---@param isMember? boolean
 function core.checkpoint(rdd, directory, name, version, isMember) end
 
+--- Whether the RDD is marked for a named checkpoint that no action has written or reused yet.
+---@param rdd sparkl.RDD
+---@return boolean
+function core.awaitsName(rdd) end
+
 --- Why a checkpoint cannot have this name.
 ---@param name string
 ---@return string?
@@ -309,15 +314,23 @@ function core.removeShelf(shelf) end
 function core.saveObjects(rdd, path, options) end
 
 --- See runtime/rdd/history.h.
+---@class sparkl.History
+---@field code integer
+---@field inputs integer
+---@field layout integer
+---@field ids integer
+---@field search integer
+---@field unknowable? string
+---@field reads table[]
+
 ---@param rdd sparkl.RDD
----@return {code: integer, inputs: integer, layout: integer, unknowable: string?, reads: table[]}
+---@return sparkl.History
 function core.history(rdd) end
 
 --- A digest of a value of the driver's, functions included.
 ---@param value any
 ---@param describe fun(handle: any): string?
----@return integer digest
----@return string? unknowable
+---@return {digest: integer, unknowable: string?, readsAnyGlobal: boolean, accumulators: sparkl.Accumulator[]}
 function core.fingerprint(value, describe) end
 
 --- Says which of these reads has changed, if one has.
@@ -341,6 +354,11 @@ function core.replay(sc, notes) end
 ---@param least? integer
 ---@return integer
 function core.lastId(sc, least) end
+
+--- Uses up this many ids of accumulators, and returns the last one used.
+---@param count integer
+---@return integer
+function core.takeAccumulatorIds(count) end
 
 --- Makes a record the current content of a shelf.
 ---@param shelf string

@@ -2,17 +2,24 @@
 local base = require("sparkl.base")
 local check = require("sparkl.check")
 local core = require("sparkl.core")
-local loopState = require("sparkl.loop_state")
+local keepState = require("sparkl.loop_state")
 local shelves = require("sparkl.shelves")
+
+--- What the script numbers as it goes. Random numbers and fingerprints follow from these, so rounds that are
+--- reused must use up as many as they did when they ran.
+---@class sparkl.Counters
+---@field rdds integer
+---@field seeds integer
+---@field accumulators integer
 
 --- What is stored after each round.
 ---@class sparkl.LoopRecord
----@field start integer a digest of the first state, the step, the seed and the version
+---@field start integer a digest of the first state, the step, the settings and the version
+---@field circumstances table<string, integer> digests that must match only if the rounds have used them
 ---@field round integer
 ---@field done boolean whether the step asked to stop
----@field firstId integer the last RDD id before the first round
----@field lastId integer
----@field reads table[] the files and variables that the rounds have read
+---@field taken sparkl.Counters what the rounds have used up
+---@field reads table[] what the rounds have read: see runtime/task/witness.h
 ---@field sources {params: table, pairs: boolean, inputs: integer}[] the inputs that the step has defined
 ---@field tallies table[] what the rounds have added to accumulators
 ---@field unknowable? string
@@ -20,17 +27,35 @@ local shelves = require("sparkl.shelves")
 
 ---@class sparkl.Loop
 ---@field sc sparkl.Context
----@field name string
----@field directory string
 ---@field shelf string
----@field vouched boolean
+---@field version any
+---@field keeper sparkl.StateKeeper
 ---@field step fun(state: any, round: integer): any, boolean?
 ---@field stepDigest integer
+---@field before sparkl.Counters as they were before the first round
 ---@field described table<userdata, string> the digests of RDDs and partitioners
+---@field lineages integer[][] their circumstances: ids, and search paths
 ---@field seen table<string, true> the reads and sources that the record has
 ---@field record sparkl.LoopRecord
 local Loop = {}
 Loop.__index = Loop
+
+---@param sc sparkl.Context
+---@return sparkl.Counters
+local function readCounters(sc)
+  return { rdds = core.lastId(sc), seeds = core.state(sc).seedsDrawn or 0, accumulators = core.takeAccumulatorIds(0) }
+end
+
+function Loop:noteCounters()
+  for name, count in pairs(readCounters(self.sc)) do self.record.taken[name] = count - self.before[name] end
+end
+
+function Loop:restoreCounters()
+  local before, taken = self.before, self.record.taken
+  core.lastId(self.sc, before.rdds + taken.rdds)
+  core.state(self.sc).seedsDrawn = before.seeds + taken.seeds
+  core.takeAccumulatorIds(taken.accumulators)
+end
 
 ---@param what? string
 function Loop:dependOn(what) self.record.unknowable = self.record.unknowable or what end
@@ -55,21 +80,48 @@ function Loop:describeRdd(rdd)
   local history = core.history(rdd)
   self:dependOn(history.unknowable)
   for _, read in ipairs(history.reads) do self:addRead(read) end
+  table.insert(self.lineages[1], history.ids)
+  table.insert(self.lineages[2], history.search)
   return ("%d %d %d"):format(history.code, history.inputs, history.layout)
 end
 
 ---@param value any
----@return integer
+---@return integer digest
+---@return sparkl.Accumulator[] accumulators those that it captures
 function Loop:digest(value)
-  local digest, unknowable = core.fingerprint(value, function(handle)
+  local function describe(handle)
     local class = core.classOf(handle)
     if class == "Context" or not class then return class end
     self.described[handle] = self.described[handle]
       or self:describeRdd(class == "RDD" and handle or self.sc:emptyRDD():partitionBy(handle))
     return self.described[handle]
-  end)
-  self:dependOn(unknowable)
-  return digest
+  end
+  local found = core.fingerprint(value, describe)
+  if found.readsAnyGlobal then
+    local globals = {}
+    for name, global in next, _G do globals[name] = global end
+    found = core.fingerprint({ value, globals }, describe)
+  end
+  self:dependOn(found.unknowable)
+  return found.digest, found.accumulators
+end
+
+--- Fingerprints all that the first round starts from.
+---@param state any
+function Loop:describeStart(state)
+  local sc, record, values = self.sc, self.record, {}
+  local accumulators
+  self.stepDigest, accumulators = self:digest(self.step)
+  for i, accumulator in ipairs(accumulators) do values[i] = accumulator:value() end
+  record.start = self:digest({
+    state = state, step = self.stepDigest, accumulators = values, version = self.version,
+    seedAndRelease = core.history(sc:emptyRDD()).code, parallelism = core.settings(sc).parallelism,
+    locale = os.setlocale(),
+  })
+  record.circumstances = {
+    ids = self:digest({ self.before, self.lineages[1] }),
+    search = self:digest({ package.path, package.cpath, self.lineages[2] }),
+  }
 end
 
 --- Notes an RDD that the step defined, if its records come from outside the script.
@@ -84,6 +136,15 @@ function Loop:addSource(rdd)
     local source = { params = core.params(rdd), pairs = core.hasPairs(rdd), inputs = history.inputs }
     self:addOnce(self.record.sources, ("%d %d"):format(history.code, history.inputs), source)
   end
+end
+
+--- Keeps what a round has added, but not to accumulators that the step made: their ids may be another's next time.
+---@param note {sums: table<integer, any>}
+function Loop:addTally(note)
+  for id in pairs(note.sums) do
+    if id > self.before.accumulators then note.sums[id] = nil end
+  end
+  if next(note.sums) then table.insert(self.record.tallies, note) end
 end
 
 --- Calls the step, and notes all that it and its jobs read. Returns its results.
@@ -115,15 +176,16 @@ function Loop:runRound(state)
   local record = self.record
   local notes = core.watch(self.sc, function()
     state, record.done = self:callStep(state)
-    record.state = loopState.store(state, self.directory, self.name)
+    record.state = self.keeper:store(state)
   end)
   for _, note in ipairs(notes) do
-    if note.read then self:addRead(note.read) else record.tallies[#record.tallies + 1] = note end
+    if note.read then self:addRead(note.read) else self:addTally(note) end
   end
   if self:digest(self.step) ~= self.stepDigest then
     self:dependOn("a variable that the step changes outside its state")
   end
-  record.round, record.lastId = record.round + 1, core.lastId(self.sc)
+  record.round = record.round + 1
+  self:noteCounters()
   local keeps = {}
   for i, member in ipairs(record.state.members) do keeps[i] = member.generation end
   core.publish(self.shelf, { loop = record, keeps = keeps, written = os.time() })
@@ -140,20 +202,33 @@ function Loop:changedSource(sources)
   end
 end
 
+---@param stored sparkl.LoopRecord
+---@return string?
+function Loop:changedCircumstance(stored)
+  local used = { ids = #stored.tallies > 0 or stored.taken.seeds > 0 }
+  for _, read in ipairs(stored.reads) do
+    if read.kind == "circumstance" then used[read.name] = true end
+  end
+  local function changed(name) return used[name] and stored.circumstances[name] ~= self.record.circumstances[name] end
+  if changed("ids") then return "the script before it has changed" end
+  if changed("search") then return "it looks for modules, and the search path has changed" end
+end
+
 --- Why the stored rounds cannot be used; nil if they can.
 ---@param stored? sparkl.LoopRecord
 ---@param rounds integer
 ---@return string?
 function Loop:objection(stored, rounds)
-  local unknowable = not self.vouched and (self.record.unknowable or stored and stored.unknowable)
+  local unknowable = self.version == nil and (self.record.unknowable or stored and stored.unknowable)
   if unknowable then
     return ("it depends on %s, which cannot be checked (to vouch for it, pass {version = ...})"):format(unknowable)
   end
   if not stored then return "none is stored" end
-  if stored.start ~= self.record.start then return "its code, captured values, inputs or first state have changed" end
+  if stored.start ~= self.record.start then
+    return "its code, captured values, inputs, settings or first state have changed"
+  end
   if stored.round > rounds then return ("the stored round, %d, is past the last"):format(stored.round) end
-  if #stored.tallies > 0 and stored.firstId ~= self.record.firstId then return "the script before it has changed" end
-  return core.changedRead(stored.reads) or self:changedSource(stored.sources)
+  return self:changedCircumstance(stored) or core.changedRead(stored.reads) or self:changedSource(stored.sources)
 end
 
 --- The stored state, or else nil and why there is none to use.
@@ -169,10 +244,11 @@ function Loop:resume(rounds)
     stored = (core.storedInfo(reader).origin or {}).loop
   end
   local state, why = nil, self:objection(stored, rounds)
-  if not why then state, why = loopState.load(self.sc, stored.state, self.shelf) end
+  if not why then state, why = self.keeper:load(stored.state) end
   if why then return nil, why end
   core.replay(self.sc, stored.tallies)
-  stored.firstId, stored.lastId = self.record.firstId, stored.lastId - stored.firstId + self.record.firstId
+  for _, read in ipairs(stored.reads) do core.replay(self.sc, { { read = read } }) end -- for a loop around this one
+  stored.circumstances = self.record.circumstances
   self.record = stored
   return state
 end
@@ -189,23 +265,21 @@ local IDS_FOR_RESUMING = 1000
 ---@return any state
 ---@return integer rounds
 return function(sc, name, rounds, state, step, version)
-  local directory = shelves.directory(sc)
-  local record = { round = 0, done = false, firstId = core.lastId(sc), reads = {}, sources = {}, tallies = {} }
-  record.lastId = record.firstId + IDS_FOR_RESUMING
+  local keeper = keepState(sc, shelves.directory(sc), name, version)
+  local taken = { rdds = IDS_FOR_RESUMING, seeds = 0, accumulators = 0 }
   local loop = setmetatable({
-    sc = sc, name = name, directory = directory, shelf = directory .. "/" .. name, vouched = version ~= nil,
-    step = step, described = setmetatable({}, { __mode = "k" }), seen = {}, record = record,
+    sc = sc, shelf = keeper.shelf, version = version, keeper = keeper, step = step, before = readCounters(sc),
+    described = setmetatable({}, { __mode = "k" }), lineages = { {}, {} }, seen = {},
+    record = { round = 0, done = false, taken = taken, reads = {}, sources = {}, tallies = {} },
   }, Loop)
-  loop.stepDigest = loop:digest(step)
-  record.start = loop:digest({
-    state = state, step = loop.stepDigest, seed = core.settings(sc).seed, version = version,
-  })
+  loop:describeStart(state)
   local resumed, why = loop:resume(rounds)
+  local reused = loop.record.round == 1 and "round" or loop.record.round .. " rounds"
   core.tell(sc, why and ("loop '%s': starting at round 1, because %s"):format(name, why)
-    or ("loop '%s': reusing its first %s"):format(name, loop.record.round == 1 and "round" or loop.record.round .. " rounds"))
+    or ("loop '%s': reusing its first %s"):format(name, reused))
   if not why then state = resumed end
   resumed = nil -- luacheck: ignore 311 (it would keep its files for the whole loop)
-  core.lastId(sc, loop.record.lastId)
+  loop:restoreCounters()
   while loop.record.round < rounds and not loop.record.done do
     state = loop:runRound(state)
     collectgarbage() -- lets go of the round before

@@ -4,81 +4,121 @@ local base = require("sparkl.base")
 local check = require("sparkl.check")
 local core = require("sparkl.core")
 
-local loopState = {}
-
 local DEPTH_LIMIT = 100
 
----@class sparkl.Member
----@field place any[] the keys that lead to the RDD, from the list whose only item is the state
----@field generation string the name of its folder
+---@alias sparkl.Place any[] the keys that lead to a value, from the list whose only item is the state
 
 ---@class sparkl.StoredState
----@field plain any[] that list without its RDDs
----@field members sparkl.Member[]
+---@field plain any[] that list, without its RDDs, and with each table only where it is first met
+---@field members {place: sparkl.Place, generation: string}[] the RDDs, and the names of their folders
+---@field aliases {place: sparkl.Place, first: sparkl.Place}[] the other places of tables
 
---- A copy of `value` with nil for each RDD, for which `found` is called.
----@param value any
----@param place any[]
----@param found fun(rdd: sparkl.RDD, place: any[])
----@return any
-local function withoutRdds(value, place, found)
-  if core.classOf(value) == "RDD" then return found(value, table.move(place, 1, #place, 1, {})) end
-  if type(value) ~= "table" then return value end
-  if #place > DEPTH_LIMIT then check.fail("the state has a cycle, or tables nested over %d deep", DEPTH_LIMIT) end
-  local keys, copy = {}, {}
-  for key in next, value do keys[#keys + 1] = key end
-  base.sortList(keys) -- so that every run checkpoints in the same order
-  for _, key in ipairs(keys) do
-    place[#place + 1] = key
-    copy[key] = withoutRdds(rawget(value, key), place, found)
-    place[#place] = nil
-  end
-  return setmetatable(copy, getmetatable(value))
-end
+---@class sparkl.StateKeeper
+---@field sc sparkl.Context
+---@field directory string
+---@field name string
+---@field shelf string
+---@field version any
+---@field views table<sparkl.RDD, sparkl.RDD> for each reader of stored files, what is checkpointed for it
+local Keeper = {}
+Keeper.__index = Keeper
 
 --- The name of the RDD's generation on the shelf; nil if it is not there.
 ---@param rdd sparkl.RDD
----@param shelf string
 ---@return string?
-local function generationOn(rdd, shelf)
+function Keeper:generationOf(rdd)
   local parent, name = (core.checkpointPath(rdd) or ""):match("^(.*)/([^/]+)$")
-  return parent == shelf and name or nil
+  return parent == self.shelf and name or nil
 end
 
---- Checkpoints the state's RDDs, but for those that an earlier round did.
+--- Checkpoints an RDD on the shelf, unless an earlier round did, and returns its generation.
+---@param rdd sparkl.RDD
+---@return string?
+function Keeper:storeRdd(rdd)
+  if core.info(rdd).kind == "checkpoint" then
+    self.views[rdd] = self.views[rdd] or base.overStored(rdd)
+    rdd = self.views[rdd]
+  end
+  if not self:generationOf(rdd) then
+    if core.awaitsName(rdd) then base.run(rdd, { sink = "count", as = "nothing" }) end
+    core.checkpoint(rdd, self.directory, self.name, self.version, true)
+    base.run(rdd, { sink = "count", as = "nothing" })
+  end
+  return self:generationOf(rdd)
+end
+
 ---@param state any
----@param directory string
----@param name string
 ---@return sparkl.StoredState
-function loopState.store(state, directory, name)
-  local shelf, members = directory .. "/" .. name, {}
-  local plain = withoutRdds({ state }, {}, function(rdd, place)
-    if core.info(rdd).kind == "checkpoint" then rdd = base.overStored(rdd) end
-    if not generationOn(rdd, shelf) then
-      core.checkpoint(rdd, directory, name, nil, true)
-      base.run(rdd, { sink = "count", as = "nothing" })
+function Keeper:store(state)
+  local members, aliases, firstPlaces, place = {}, {}, {}, {}
+  local function here() return table.move(place, 1, #place, 1, {}) end
+  local function plain(value)
+    if core.classOf(value) == "RDD" then
+      return table.insert(members, { place = here(), generation = self:storeRdd(value) })
     end
-    members[#members + 1] = { place = place, generation = generationOn(rdd, shelf) }
-  end)
-  return { plain = plain, members = members }
+    if type(value) ~= "table" then return value end
+    if firstPlaces[value] then return table.insert(aliases, { place = here(), first = firstPlaces[value] }) end
+    if #place > DEPTH_LIMIT then check.fail("the state has tables nested over %d deep", DEPTH_LIMIT) end
+    firstPlaces[value] = here()
+    local keys, copy = {}, {}
+    for key in next, value do keys[#keys + 1] = key end
+    base.sortList(keys) -- so that every run checkpoints in the same order
+    for _, key in ipairs(keys) do
+      place[#place + 1] = key
+      copy[key] = plain(rawget(value, key))
+      place[#place] = nil
+    end
+    return setmetatable(copy, getmetatable(value))
+  end
+  return { plain = plain({ state }), members = members, aliases = aliases }
+end
+
+--- What the first keys of a place lead to; nil if one is a table, which has lost its identity.
+---@param root table
+---@param place sparkl.Place
+---@param count integer
+---@return any
+local function follow(root, place, count)
+  for i = 1, count do root = root and rawget(root, place[i]) end
+  return root
+end
+
+---@param root table
+---@param place sparkl.Place
+---@param value any
+---@return boolean
+local function put(root, place, value)
+  local parent = value and follow(root, place, #place - 1)
+  return parent ~= nil and rawset(parent, place[#place], value) ~= nil
 end
 
 --- The state again, or else why it cannot be had.
----@param sc sparkl.Context
 ---@param stored sparkl.StoredState
----@param shelf string
 ---@return any state
 ---@return string? fault
-function loopState.load(sc, stored, shelf)
+function Keeper:load(stored)
+  local root, whole = stored.plain, true
   for _, member in ipairs(stored.members) do
-    local reader, fault = core.openStored(sc, shelf .. "/" .. member.generation, true)
+    local reader, fault = core.openStored(self.sc, self.shelf .. "/" .. member.generation, true)
     fault = fault or core.storedFault(reader)
     if fault then return nil, fault end
-    local parent = stored.plain
-    for i = 1, #member.place - 1 do parent = parent[member.place[i]] end
-    rawset(parent, member.place[#member.place], base.overStored(reader))
+    whole = whole and put(root, member.place, base.overStored(reader))
   end
-  return stored.plain[1]
+  for _, alias in ipairs(stored.aliases) do
+    whole = whole and put(root, alias.place, follow(root, alias.first, #alias.first))
+  end
+  if not whole then return nil, "its state has an RDD or a shared table under a key that is a table" end
+  return root[1]
 end
 
-return loopState
+---@param sc sparkl.Context
+---@param directory string
+---@param name string
+---@param version any
+---@return sparkl.StateKeeper
+return function(sc, directory, name, version)
+  return setmetatable({
+    sc = sc, directory = directory, name = name, shelf = directory .. "/" .. name, version = version,
+    views = setmetatable({}, { __mode = "k" }),
+  }, Keeper)
+end

@@ -228,7 +228,9 @@ static bool complete_history(Rdd *rdd, Error *error) {
 }
 
 static void append_origin(const Rdd *rdd, Buffer *origin) {
-    const Field more[] = {{value_text("seed"), value_integer((int64_t)rdd->home->settings->seed)},
+    const char *release = rdd->home->host->release;
+    const Field more[] = {{value_text("release"), release ? value_text(release) : value_nil()},
+                          {value_text("seed"), value_integer((int64_t)rdd->home->settings->seed)},
                           {value_text("written"), value_integer(time(NULL))},
                           {value_text("site"), value_text(rdd->site)},
                           {value_text("inputBytes"), value_integer((int64_t)rdd->input_bytes)},

@@ -47,6 +47,7 @@ static bool chain_step(const Node *node, Value code, uint64_t *digest, Error *er
             return false;
     }
     *digest = digest_chain_word(*digest, step.digest);
+    node->print->search = digest_chain_word(node->print->search, step.search);
     if (step.unknowable) set_unknowable(node->print, slice_of(step.unknowable));
     if (step.tallies) value_set_add(&node->history->operations, value_integer(node->rdd->id));
     return true;
@@ -124,6 +125,8 @@ static void add_notes(const Node *node, const ValueSet *notes) {
 static void add_parent(const Node *node, const Dependency *dependency, const Fingerprint *parent) {
     Fingerprint *print = node->print;
     print->code = digest_chain_word(print->code, parent->code);
+    print->ids = digest_chain_word(print->ids, parent->ids);
+    print->search = digest_chain_word(print->search, parent->search);
     /* Passed on unchanged down a chain, so that one more operation counts as a change of code alone. */
     print->inputs = print->inputs ? digest_chain_word(print->inputs, parent->inputs) : parent->inputs;
     print->layout = print->layout ? digest_chain_word(print->layout, parent->layout) : parent->layout;
@@ -136,6 +139,8 @@ static bool print_definition(const Node *node, const Fingerprint *prints, Error 
     Fingerprint *print = node->print;
     print->code =
         digest_chain(digest_chain_word(rdd->home->settings->seed, rdd->pairs), slice_of(rdd->kind->name));
+    if (rdd->home->host->release) print->code = digest_chain(print->code, slice_of(rdd->home->host->release));
+    print->ids = rdd->id;
     for (size_t i = 0; i < rdd->dependency_count; i++)
         add_parent(node, &rdd->dependencies[i], &prints[rdd->dependencies[i].parent->walk_value]);
     if (rdd->dependency_count == 0) {
@@ -172,6 +177,10 @@ static bool print_node(const Node *node, const Fingerprint *prints, Error *error
     return true;
 }
 
+uint64_t fingerprint_digest(const Fingerprint *print) {
+    return digest_chain_word(digest_chain_word(print->code, print->inputs), print->layout);
+}
+
 /* A range partitioner that has yet to sample another RDD stands for that RDD's history. */
 static bool print_sampled_partitioners(const RddList *lineage, Error *error) {
     History sampled = {0};
@@ -185,8 +194,8 @@ static bool print_sampled_partitioners(const RddList *lineage, Error *error) {
         Shuffle *origin = partitioner->origin;
         ok = rdd_lay_out(origin->parent, error) && history_of(origin->parent, &sampled, error);
         if (ok && !sampled.print.unknowable[0])
-            partitioner->sampled_from = digest_chain(
-                digest_chain_word(sampled.print.code, sampled.print.inputs), buffer_slice(&origin->params));
+            partitioner->sampled_from =
+                digest_chain(fingerprint_digest(&sampled.print), buffer_slice(&origin->params));
         else if (ok)
             partitioner->sampled_from = random_identity();
     }
@@ -215,7 +224,7 @@ bool history_of(Rdd *rdd, History *history, Error *error) {
     return ok && history_check(history, error);
 }
 
-#define MORE_FIELDS_LIMIT 8
+enum { OWN_FIELDS = 9, MORE_FIELDS_LIMIT = 8 };
 
 void history_append(History *history, const Field *more, size_t count, Buffer *map) {
     assert(count <= MORE_FIELDS_LIMIT);
@@ -224,18 +233,20 @@ void history_append(History *history, const Field *more, size_t count, Buffer *m
     value_set_append_list(&history->operations, &lists);
     value_set_append_list(&history->tallies, &lists);
     const Fingerprint *print = &history->print;
-    Field fields[7 + MORE_FIELDS_LIMIT] = {
+    Field fields[OWN_FIELDS + MORE_FIELDS_LIMIT] = {
         {.key = value_text("reads")},
         {.key = value_text("operations")},
         {.key = value_text("tallies")},
         {value_text("code"), value_integer((int64_t)print->code)},
         {value_text("inputs"), value_integer((int64_t)print->inputs)},
         {value_text("layout"), value_integer((int64_t)print->layout)},
+        {value_text(CIRCUMSTANCE_IDS), value_integer((int64_t)print->ids)},
+        {value_text(CIRCUMSTANCE_SEARCH), value_integer((int64_t)print->search)},
         {value_text("unknowable"), print->unknowable[0] ? value_text(print->unknowable) : value_nil()}};
     Slice rest = buffer_slice(&lists);
     for (size_t i = 0; i < 3 && !lists.failed; i++) values_next(&rest, &fields[i].value);
-    for (size_t i = 0; i < count; i++) fields[7 + i] = more[i];
-    table_append(map, fields, 7 + count);
+    for (size_t i = 0; i < count; i++) fields[OWN_FIELDS + i] = more[i];
+    table_append(map, fields, OWN_FIELDS + count);
     if (lists.failed) map->failed = true;
     buffer_destroy(&lists);
 }
@@ -249,7 +260,9 @@ void history_read(History *history, Value map) {
     history_destroy(history);
     history->print = (Fingerprint){.code = (uint64_t)field_integer(map, "code", 0),
                                    .inputs = (uint64_t)field_integer(map, "inputs", 0),
-                                   .layout = (uint64_t)field_integer(map, "layout", 0)};
+                                   .layout = (uint64_t)field_integer(map, "layout", 0),
+                                   .ids = (uint64_t)field_integer(map, CIRCUMSTANCE_IDS, 0),
+                                   .search = (uint64_t)field_integer(map, CIRCUMSTANCE_SEARCH, 0)};
     set_unknowable(&history->print, field_string(map, "unknowable"));
     read_set(&history->reads, table_field(map, "reads"));
     read_set(&history->operations, table_field(map, "operations"));

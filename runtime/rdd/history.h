@@ -7,11 +7,15 @@
 #include "record/table.h"
 
 typedef struct Fingerprint {
-    uint64_t code;        /* the operations, their functions and captured values, and the seed */
+    uint64_t code;        /* the operations, their functions and captured values, the seed and the release */
     uint64_t inputs;      /* the sources' splits */
     uint64_t layout;      /* the partitioners */
+    uint64_t ids, search; /* the circumstances of task/witness.h */
     char unknowable[160]; /* if not empty, something that it depends on and that cannot be checked */
 } Fingerprint;
+
+/* Of its code, inputs and layout. */
+uint64_t fingerprint_digest(const Fingerprint *print);
 
 typedef struct History {
     Fingerprint print;
@@ -26,7 +30,7 @@ bool history_of(Rdd *rdd, History *history, Error *error);
 bool history_check(const History *history, Error *error);
 void history_destroy(History *history);
 
-/* Appends the map {code, inputs, layout, unknowable, reads, operations, tallies}, with any more fields. */
+/* Appends the map with the fingerprint's fields, the three sets, and any more fields. */
 void history_append(History *history, const Field *more, size_t count, Buffer *map);
 /* Replaces `history` with what such a map has. */
 void history_read(History *history, Value map);

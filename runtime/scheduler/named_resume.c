@@ -67,8 +67,9 @@ static void take_up(Engine *engine, const Resuming *self) {
         uint32_t kept = keep_whole_parts(checkpoint);
         value_set_add_all(&self->rdd->notes, buffer_slice(&self->notes));
         engine_replay_notes(engine, buffer_slice(&self->notes));
-        engine_tell(engine, "checkpoint '%s': resuming with %u of its %u partitions", checkpoint->name, kept,
-                    self->rdd->partition_count);
+        if (kept)
+            engine_tell(engine, "checkpoint '%s': resuming with %u of its %u partitions", checkpoint->name,
+                        kept, self->rdd->partition_count);
     } else if (self->passed_over && !checkpoint->is_member) {
         engine_tell(
             engine,
@@ -80,7 +81,7 @@ static void take_up(Engine *engine, const Resuming *self) {
 static bool claim(Engine *engine, Resuming *self, const RddList *stage, Error *error) {
     Checkpoint *checkpoint = self->rdd->checkpoint;
     const Fingerprint *print = &checkpoint->history.print;
-    self->key = digest_chain_word(digest_chain_word(print->code, print->inputs), print->layout);
+    self->key = digest_chain_word(fingerprint_digest(print), print->search);
     Claim how = {can_resume, self, checkpoint->is_member};
     if (!history_of_stage_inputs(stage, &self->key, error) ||
         !manifest_create(&checkpoint->manifest, self->rdd->pairs, self->rdd->partition_count, error) ||

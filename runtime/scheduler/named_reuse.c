@@ -39,8 +39,20 @@ static size_t operation_count(History *history) {
     return values_count(value_set_values(&history->operations));
 }
 
+static bool has_same_circumstances(const History *now, const History *then, Buffer *why) {
+    Slice reads = buffer_slice(&then->reads.bytes);
+    if (then->print.ids != now->print.ids && reads_use_circumstance(reads, CIRCUMSTANCE_IDS))
+        return decline(why, "it draws random numbers, and the operations defined before it have changed", "");
+    if (then->print.search != now->print.search && reads_use_circumstance(reads, CIRCUMSTANCE_SEARCH))
+        return decline(why, "its tasks look for modules, and the search path has changed", "");
+    return true;
+}
+
 static bool is_same_job(Rdd *rdd, Stored *stored, Buffer *why) {
     History *now = &rdd->checkpoint->history, *then = &stored->history;
+    const char *release = rdd->home->host->release;
+    if (release && !value_is_text(table_field(stored->manifest.origin, "release"), release))
+        return decline(why, "another release of sparkl wrote it", "");
     if ((uint64_t)field_integer(stored->manifest.origin, "seed", 0) != rdd->home->settings->seed)
         return decline(why, "the seed has changed", "");
     if (then->print.inputs != now->print.inputs)
@@ -50,7 +62,8 @@ static bool is_same_job(Rdd *rdd, Stored *stored, Buffer *why) {
     if (then->print.code != now->print.code || stored->manifest.pairs != rdd->pairs ||
         operation_count(then) != operation_count(now))
         return decline(why, "its code or captured values have changed", "");
-    return can_be_checked(&then->print, why) && !reads_have_changed(buffer_slice(&then->reads.bytes), why);
+    return can_be_checked(&then->print, why) && has_same_circumstances(now, then, why) &&
+           !reads_have_changed(buffer_slice(&then->reads.bytes), why);
 }
 
 static bool is_whole(const Stored *stored, Buffer *why) {

@@ -56,8 +56,9 @@ struct Operators {
 
 typedef struct StepPrint {
     uint64_t digest;
+    uint64_t search;        /* a digest of CIRCUMSTANCE_SEARCH */
     bool tallies;           /* whether the step can add to an accumulator */
-    const char *unknowable; /* static text, if the digest cannot cover something: see witness_unknowable */
+    const char *unknowable; /* static text, if the digest cannot cover something: see READ_UNKNOWABLE */
 } StepPrint;
 
 struct BlockStore;
@@ -69,4 +70,5 @@ typedef struct OperatorHost {
     /* Called on the driver's thread. Gives a digest of a step's code that is the same in every run for the
      * same functions and captured values. */
     bool (*fingerprint)(void *data, Slice code, struct BlockStore *blobs, StepPrint *print, Error *error);
+    const char *release; /* of sparkl, or NULL; what another release computed is not reused */
 } OperatorHost;

@@ -11,11 +11,26 @@ typedef struct Witness {
     uint64_t recent[16]; /* digests of names just noted, which are not noted again */
 } Witness;
 
+typedef enum ReadKind {
+    READ_FILE,
+    READ_VARIABLE,
+    READ_UNKNOWABLE, /* it cannot be checked later; its name completes "it depends on", as "the clock" does */
+    READ_CIRCUMSTANCE, /* something that a history has, but that matters only if a task has used it */
+} ReadKind;
+
+#define CIRCUMSTANCE_IDS "ids"       /* of the operations, which seed their random numbers */
+#define CIRCUMSTANCE_SEARCH "search" /* where modules are looked for */
+
+typedef struct Read {
+    ReadKind kind;
+    const char *name;
+    uint64_t stamp; /* of a file or variable, as it was when it was read */
+} Read;
+
 /* Call before the file is opened for reading. It need not exist. */
-void witness_file(Witness *witness, const char *path);
-void witness_variable(Witness *witness, const char *name);
-/* Something that cannot be checked later. `what` completes "it depends on", as "the clock" does. */
-void witness_unknowable(Witness *witness, const char *what);
+Read read_of_file(const char *path);
+Read read_of_variable(const char *name);
+void witness_note(Witness *witness, Read read);
 
 /* These take the `read` of a note. Nil unless it is unknowable; then what it was. */
 Value read_unknowable(Value read);
@@ -23,3 +38,4 @@ Value read_unknowable(Value read);
 bool read_has_changed(Value read, Buffer *why);
 /* The same for any of the reads, one after another. */
 bool reads_have_changed(Slice reads, Buffer *why);
+bool reads_use_circumstance(Slice reads, const char *name);

@@ -119,6 +119,82 @@ t.test("what tasks read as they ran counts, also behind a shuffle, a cache and a
   computes(folder, "1125\n", "", "", "BONUS=3")
 end)
 
+t.test("random numbers count, which operations defined earlier would change", function()
+  local job = scripts.log .. [[
+    local noisy = sc:range(1, 20):map(function(x) return x, math.random(2) end)
+    local function half(which) return noisy:filter(function(_, drawn) return drawn == which end):keys() end
+    print(half(1):checkpoint("first"):union(half(2)):sum())
+  ]]
+  for _, jit in ipairs({ "--jit off", "--jit always" }) do
+    local folder = scripts.folder({ ["job.lua"] = job })
+    folder:run(jit)
+    reuses(folder, "210\n")
+    folder:write("job.lua", "sc:emptyRDD() " .. job)
+    computes(folder, "210\n", "random numbers")
+  end
+end)
+
+t.test("where tasks looked for a module or a file counts", function()
+  local job = [[
+    package.path = "%s"
+    print(sc:range(1, 1):map(function()
+      local found, rate = pcall(require, "rate")
+      return (found and rate or 0) + (os.rename("bonus", "bonus") and 10 or 0)
+        + (package.searchpath("extra", "?.txt") and 100 or 0)
+    end):checkpoint("rate"):sum())
+  ]]
+  local folder = afterFirstRun(job:format("a-?.lua;b-?.lua"), { ["c-rate.lua"] = "return 3" })
+  reuses(folder, "0\n")
+  for _, step in ipairs({ { "b-rate.lua", 1 }, { "a-rate.lua", 2 }, { "bonus", 12 }, { "extra.txt", 112 } }) do
+    folder:write(step[1], "return " .. step[2])
+    computes(folder, step[2] .. "\n", step[1])
+    reuses(folder, step[2] .. "\n")
+  end
+  folder:write("job.lua", job:format("c-?.lua"))
+  computes(folder, "113\n", "search path")
+end)
+
+t.test("a module counts for a task that requires it, though the driver loads it only later", function()
+  local folder = afterFirstRun([[
+    local scaled = sc:range(1, 1, 1, 1):map(function(x) return require("scale").of(x) end):checkpoint("scaled")
+    print(scaled:map(require("scale").of):sum())
+  ]], { ["scale.lua"] = "return { of = function(x) return x * 2 end }" })
+  reuses(folder, "4\n")
+  folder:write("scale.lua", "return { of = function(x) return x * 10 end }")
+  computes(folder, "100\n", "scale.lua")
+end)
+
+t.test("a module's comments do not count if the driver has loaded it", function()
+  local module = "return { of = function(x) return x * 2 end }"
+  local folder = afterFirstRun([[
+    require("scale")
+    print(sc:range(1, 1):map(function(x) return require("scale").of(x) end):checkpoint("scaled"):sum())
+  ]], { ["scale.lua"] = module })
+  folder:write("scale.lua", "-- Doubles.\n" .. module)
+  reuses(folder, "2\n")
+end)
+
+t.test("a file counts as it was when a module read it, though it has changed since", function()
+  local folder = scripts.folder({ rate = "1", ["rates.lua"] = "return io.open('rate'):read('n')", ["job.lua"] = [[
+    local function rate() return (require("rates")) end
+    sc:range(1, 1):map(rate):count()
+    if os.remove("change") then io.open("rate", "w"):write(20):close() end
+    print(sc:range(1, 1):map(rate):checkpoint("rates"):sum())
+  ]], change = "" })
+  t.equal(folder:run("--master 'local[1]'"), "1\n")
+  computes(folder, "20\n", "the file rate has changed", "--master 'local[1]'")
+end)
+
+t.test("the locale and the release count", function()
+  local folder, output = afterFirstRun(WORDS)
+  folder:write("job.lua", "assert(os.setlocale('C.UTF-8')) " .. WORDS)
+  computes(folder, output, "code or captured values")
+  local release = folder:shell("$sparkl --version"):match("%d+%.%d+%.%d+"):gsub("%.", "\\.")
+  local other = release:gsub("%d", "9")
+  folder:shell(("sed 's/%s\\x00/%s\\x00/g' $sparkl > other; chmod +x other"):format(release, other))
+  computes(folder, output, "another release", "--jit off", "sparkl=./other;")
+end)
+
 t.test("what cannot be checked recomputes, unless the script vouches for it", function()
   local sources = {
     'sc:textFile("-")',

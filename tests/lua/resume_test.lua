@@ -7,7 +7,7 @@ local t = require("harness")
 local CRASH = scripts.log .. [[
 local function crashAt(moment)
   if not os.rename("crash-" .. moment, "crashed") then return end
-  while not os.rename("killed", "killed") do end
+  while true do end
 end
 ]]
 
@@ -40,7 +40,7 @@ end)
 
 t.test("it starts over if the shuffle before it came out differently", function()
   local folder = scripts.folder({ ["job.lua"] = CRASH .. [[
-    local function inSomeOrder() return os.rename("crashed", "crashed") and { 2, 1, 4, 3 } or { 1, 2, 3, 4 } end
+    local function inSomeOrder() return os.remove("crashed") and { 2, 1, 4, 3 } or { 1, 2, 3, 4 } end
     local rdd = sc:range(1, 1, 1, 1):flatMap(inSomeOrder):repartition(4)
       :map(function(x) crashAt(sparkl.task().partition) return x end):checkpoint("numbers")
     print(table.concat(rdd:takeOrdered(9), " "))
@@ -165,9 +165,11 @@ end)
 t.test("a loop whose step has state or inputs that cannot be stored starts again", function()
   local bodies = {
     "rate = rate * 2 return n + rate", "return n + (os.clock() and 7)", "return n + (math.random() and 7)",
+    "calls:add(1) return n + 7",
   }
   for _, body in ipairs(bodies) do
-    local job = "local rate = 1 print((sc:iterate('loop', %d, 0, function(n) " .. body .. " end)))"
+    local job = "local rate, calls = 1, sc:accumulator(0) "
+      .. "print((sc:iterate('loop', %d, 0, function(n) " .. body .. " end)))"
     local folder = loopFolder(job:format(2))
     folder:run()
     folder:write("job.lua", job:format(3))
@@ -175,6 +177,100 @@ t.test("a loop whose step has state or inputs that cannot be stored starts again
     t.contains(messages, "cannot be checked")
     t.equal(output, body:find("rate") and "14\n" or "21\n")
   end
+end)
+
+--- Checks that two rounds, and then a rerun with four, give what four do at once. Returns the folder.
+local function resumesExactly(job)
+  local wanted, folder = loopFolder(job:format(4)):run(), loopFolder(job:format(2))
+  folder:run()
+  folder:write("job.lua", job:format(4))
+  local output, messages = folder:run()
+  t.contains(messages, "reusing its first 2 rounds")
+  t.equal(output, wanted)
+  return folder
+end
+
+t.test("a resumed loop samples as an uninterrupted one does, and so does the script after it", function()
+  resumesExactly([[
+    print(sc:iterate("loop", %d, sc:range(1, 1000), function(rdd) return rdd:sample(false, 0.7) end):sum())
+    print(sc:range(1, 1000):sample(false, 0.5):sum())
+  ]])
+end)
+
+t.test("a resumed state keeps its shared tables, stored RDDs and named checkpoints", function()
+  resumesExactly([[
+    sc:range(1, 3):saveAsObjectFile("objects", { overwrite = true })
+    local shared = { n = 0 }
+    local first = { a = shared, b = { shared }, read = sc:objectFile("objects") }
+    first.all, first.own = first, sc:range(1, 4):checkpoint("own")
+    local state = sc:iterate("loop", %d, first, function(state)
+      state.all.a.n = state.a.n + state.read:map(function() return math.random(1000) end):sum()
+      return state
+    end)
+    print(state.a.n, state.b[1].n, state.own:sum())
+  ]])
+end)
+
+t.test("accumulators that a step makes leave those of the script alone", function()
+  local job = [[
+    local state = sc:iterate("loop", %d, sc:range(1, 3), function(rdd)
+      local moved = sc:accumulator(0)
+      return rdd:map(function(x) moved:add(1) return x + 1 end)
+    end)
+    local seen = sc:accumulator(0)
+    print(state:map(function(x) seen:add(1) return x end):checkpoint("after"):sum(), seen:value())
+  ]]
+  local folder = resumesExactly(job)
+  t.contains(select(2, folder:run()), "'after': reusing")
+  folder:run("--fresh")
+  t.contains(select(2, folder:run()), "'after': reusing")
+  folder:write("job.lua", "local other = sc:accumulator(0) " .. job:format(4) .. "print(other:value())")
+  t.equal(folder:run(), "18\t3\n0\n")
+end)
+
+t.test("a loop starts again when anything else that its step used has changed", function()
+  local cases = {
+    { "rate = %d", "n + _G['ra' .. 'te']" },
+    { "rate = %d", "n + load('return rate')()" },
+    { "local rate = sc:accumulator(%d)", "n + rate:value()" },
+    { "for _ = 1, %d do sc:emptyRDD() end", "n + sc:range(1, 1):map(function() return math.random(1e9) end):sum()" },
+    { "local r = sc:range(1, 999) for _ = 1, %d do r:takeSample(false, 1) end", "n + r:sample(false, 0.5):sum()" },
+    { "package.path = 'v%d-?.lua'", "n + sc:range(1, 1):map(function() return (require('rate')) end):sum()" },
+  }
+  for _, case in ipairs(cases) do
+    local job = case[1] .. " print((sc:iterate('loop', 2, 0, function(n) return " .. case[2] .. " end)))"
+    local folder = scripts.folder({ ["v1-rate.lua"] = "return 1", ["v2-rate.lua"] = "return 2" })
+    folder:write("job.lua", job:format(1))
+    local first = folder:run()
+    t.contains(select(2, folder:run()), "reusing")
+    folder:write("job.lua", job:format(2))
+    local second = folder:run()
+    assert(second ~= first, job)
+    t.equal(second, (folder:run("--fresh")), job)
+  end
+  local folder = loopFolder("print((sc:iterate('loop', 1, 0, function() return sc:range(1, 9):glom():count() end)))")
+  t.equal({ folder:run(), (folder:run("--master 'local[3]'")) }, { "2\n", "3\n" })
+end)
+
+t.test("a loop depends on what the reused rounds of a loop inside it had read", function()
+  local folder = loopFolder([[
+    local function inner(n) return n + io.open("extra.txt"):read("n") end
+    print((sc:iterate("outer", 1, 0, function() return (sc:iterate("inner", 2, 0, inner)) end)))
+  ]])
+  folder:run()
+  folder:shell("$sparkl checkpoints remove outer")
+  t.contains(select(2, folder:run()), "'inner': reusing")
+  folder:write("extra.txt", "10")
+  t.equal(folder:run(), "20\n")
+end)
+
+t.test("a loop's version vouches for its state in later checkpoints too", function()
+  local folder = loopFolder([[
+    local function step(rdd) return rdd:map(function(x) return os.time() and x end) end
+    sc:iterate("loop", 1, sc:range(1, 2), step, { version = 1 }):map(tostring):checkpoint("after"):count()
+  ]])
+  folder:run()
+  t.contains(select(2, folder:run()), "'after': reusing")
 end)
 
 t.test("a long loop keeps its files, descriptors and memory flat", function()
