@@ -1,9 +1,12 @@
 /* Accumulators on the driver. tally.c has their other half. */
 #include "worker/accumulator.h"
 
+#include <stdlib.h>
+
 #include "record/table.h"
 #include "worker/pack.h"
 #include "worker/records.h"
+#include "worker/sort.h"
 #include "worker/stack.h"
 #include "worker/tally.h"
 #include "worker/watch.h"
@@ -17,9 +20,19 @@ enum {
     USER_VALUES = TOTAL
 };
 
+/* Terms are merged in this order and not as they came, which differs once a checkpoint is reused or resumed.
+ */
+typedef struct Rank {
+    uint64_t own_terms; /* the driver's, up to and with this term */
+    uint64_t place;     /* a task's operation and partition */
+} Rank;
+
 typedef struct Ledger {
     Accumulator accumulator;
     lua_Integer merged;
+    Rank *ranks; /* for each term */
+    size_t rank_capacity;
+    Rank last_merged;
     bool ends_with_own; /* the last term is the sum of what the driver has added since the one before */
     bool is_broken;     /* memory ran out while it was taking a note */
     Buffer scratch;
@@ -28,8 +41,30 @@ typedef struct Ledger {
 static const char accumulators_key = 0; /* id -> accumulator, weak; and at 0, the latest id */
 
 static int ledger_destroy(lua_State *L) {
-    buffer_destroy(&((Ledger *)luaL_checkudata(L, 1, ACCUMULATOR_TYPE))->scratch);
+    Ledger *ledger = luaL_checkudata(L, 1, ACCUMULATOR_TYPE);
+    buffer_destroy(&ledger->scratch);
+    free(ledger->ranks);
+    ledger->ranks = NULL;
+    ledger->rank_capacity = 0;
+    ledger->is_broken = true;
     return 0;
+}
+
+static bool rank_is_less(Rank a, Rank b) {
+    return a.own_terms != b.own_terms ? a.own_terms < b.own_terms : a.place < b.place;
+}
+
+static bool term_is_less(void *ranks, uint64_t a, uint64_t b) {
+    return rank_is_less(((Rank *)ranks)[a - 1], ((Rank *)ranks)[b - 1]);
+}
+
+/* Ranks the term that is to follow the first `count`. `place` is 0 for the driver's own. */
+static void rank_term(lua_State *L, Ledger *ledger, size_t count, uint64_t place) {
+    Error error;
+    if (ledger->is_broken || !array_grow(&ledger->ranks, &ledger->rank_capacity, count, sizeof(Rank), &error))
+        raise_no_memory(L);
+    ledger->ranks[count] = (Rank){count ? ledger->ranks[count - 1].own_terms + !place : 0, place};
+    if (rank_is_less(ledger->ranks[count], ledger->last_merged)) ledger->merged = 0;
 }
 
 static void push_encoded(lua_State *L, Ledger *ledger, Value value) {
@@ -73,6 +108,7 @@ static int accumulator_add(lua_State *L) {
         tally_merge(L, MERGE);
     }
     encode_top(L, ledger);
+    rank_term(L, ledger, (size_t)count, 0);
     lua_rawseti(L, TERM_LIST, count + 1);
     ledger->ends_with_own = true;
     return 0;
@@ -82,13 +118,17 @@ static int accumulator_value(lua_State *L) {
     Ledger *ledger = enter_method(L);
     if (ledger->is_broken) return luaL_error(L, "the accumulator lost an update when memory ran out");
     lua_Integer count = (lua_Integer)lua_rawlen(L, TERM_LIST);
+    size_t done = ledger->merged ? (size_t)ledger->merged : 1, left = (size_t)count - done;
+    uint64_t *positions = lua_newuserdatauv(L, 2 * left * sizeof *positions, 0);
+    for (size_t i = 0; i < left; i++) positions[i] = done + 1 + i;
+    sort_words(positions, positions + left, left, term_is_less, ledger->ranks);
     if (ledger->merged)
         lua_getiuservalue(L, SELF, TOTAL);
     else
         lua_rawgeti(L, TERM_LIST, 1);
     decode_top(L);
-    for (lua_Integer at = ledger->merged ? ledger->merged + 1 : 2; at <= count; at++) {
-        lua_rawgeti(L, TERM_LIST, at);
+    for (size_t i = 0; i < left; i++) {
+        lua_rawgeti(L, TERM_LIST, (lua_Integer)positions[i]);
         decode_top(L);
         tally_merge(L, MERGE);
     }
@@ -96,6 +136,7 @@ static int accumulator_value(lua_State *L) {
     encode_top(L, ledger);
     lua_setiuservalue(L, SELF, TOTAL);
     ledger->merged = count;
+    if (left) ledger->last_merged = ledger->ranks[positions[left - 1] - 1];
     return 1;
 }
 
@@ -143,6 +184,7 @@ void accumulator_push(lua_State *L, int zero, int merge) {
     lua_newtable(L);
     lua_pushvalue(L, zero);
     encode_top(L, ledger);
+    rank_term(L, ledger, 0, 0);
     lua_rawseti(L, -2, 1);
     lua_setiuservalue(L, self, TERMS);
     lua_newtable(L);
@@ -169,6 +211,7 @@ static int enter_update(lua_State *L) {
     lua_pushlstring(L, (const char *)key, sizeof key);
     if (table_get(L, ENTRY_TABLE, KEY) == LUA_TNIL) {
         entry[0] = (int64_t)lua_rawlen(L, TERM_TABLE) + 1;
+        rank_term(L, ledger, (size_t)entry[0] - 1, (uint64_t)key[1] << 32 | (uint32_t)key[2] | 1ULL << 63);
         ledger->ends_with_own = false;
     } else {
         const char *former = lua_tostring(L, ENTRY);

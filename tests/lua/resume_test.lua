@@ -38,6 +38,22 @@ t.test("finished partitions are not computed again, and accumulators come out wh
   t.equal({ folder:count("*/.sparkl-pending-*"), folder:count("*/_JOURNAL"), folder:count("./scratch/*") }, { 0, 0, 0 })
 end)
 
+t.test("accumulators merge in the same order whether their partitions ran, were resumed or were reused", function()
+  local folder = scripts.folder({ ["job.lua"] = CRASH .. [[
+    local trail = sc:accumulator("", function(a, b) return a .. b end)
+    local function mark(x) trail:add(x) return x:upper() end
+    sc:parallelize({ "a", "b", "c" }, 3):map(function(x) crashAt(x) return mark(x) end):map(mark)
+      :checkpoint("letters"):count()
+    print(trail:value())
+  ]] })
+  crash(folder, "a", "--master 'local[2]'")
+  for _, how in ipairs({ "resuming", "reusing", "computing" }) do
+    local output, messages = folder:run(how == "computing" and "--fresh")
+    t.contains(messages, how)
+    t.equal(output, "abcABC\n", how)
+  end
+end)
+
 t.test("it starts over if the shuffle before it came out differently", function()
   local folder = scripts.folder({ ["job.lua"] = CRASH .. [[
     local function inSomeOrder() return os.remove("crashed") and { 2, 1, 4, 3 } or { 1, 2, 3, 4 } end
