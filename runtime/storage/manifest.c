@@ -62,9 +62,7 @@ bool manifest_write(const Manifest *manifest, const char *folder, bool durable, 
     Buffer path = {0}, content = {0};
     buffer_printf(&path, "%s/" MANIFEST_NAME, folder);
     encode(manifest, &content);
-    /* The parts' names must be on disk before the manifest that vouches for them. */
     bool ok = buffer_check(&path, error) && buffer_check(&content, error) &&
-              (!durable || folder_sync(folder, error)) &&
               file_replace(buffer_text(&path), buffer_slice(&content), durable, error);
     buffer_destroy(&path);
     buffer_destroy(&content);

@@ -20,6 +20,7 @@ typedef struct Manifest {
 bool manifest_create(Manifest *manifest, bool pairs, uint32_t part_count, Error *error);
 void manifest_destroy(Manifest *manifest);
 
+/* With `durable` it syncs the manifest and then the folder, which is all the parts' names need. */
 bool manifest_write(const Manifest *manifest, const char *folder, bool durable, Error *error);
 bool manifest_read(Manifest *manifest, const char *folder, Error *error);
 /* Checks every part in the folder. */

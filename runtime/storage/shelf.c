@@ -205,7 +205,7 @@ bool shelf_publish(const File *generation, Error *error) {
     Path shelf = shelf_of(generation), current = path_in(shelf.text, CURRENT_NAME);
     File lock = {0};
     bool ok = lock_shelf(&lock, shelf.text, error) && folder_sync(shelf.text, error) &&
-              folder_sync_parent(shelf.text, error) &&
+              (shelf_has_current(shelf.text) || folder_sync_parent(shelf.text, error)) &&
               file_replace(current.text, slice_of(name_of(generation)), true, error);
     if (ok) {
         remove_file(generation->path, JOURNAL_NAME);
