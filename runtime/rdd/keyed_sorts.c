@@ -108,6 +108,12 @@ static bool offer_all(Best *best, Stream *input, Error *error) {
     for (Batch batch; stream_next(input, &batch, error);) {
         if (batch.count == 0) return best_settle(best, error);
         if (!offer_batch(best, &batch, error)) return false;
+        if (pile_memory(&best->pile) > input->task->settings->memory)
+            return error_set(
+                error, ERROR_MEMORY,
+                "ranking %zu records takes more than the memory limit; ask for fewer, use sortBy, "
+                "which spills, or raise --memory",
+                best->limit);
     }
     return false;
 }

@@ -13,13 +13,15 @@ typedef struct Glom {
 
 static bool glom_gather(Stream *input, Buffer *list, Buffer *spare, Error *error) {
     size_t begun = list_begin(list), count = 0;
+    size_t limit = size_min(settings_task_memory(input->task->settings), VALUE_SIZE_LIMIT);
     Block block;
     do {
         if (!stream_next_block(input, spare, &block, error)) return false;
-        if (list->size + block.bytes.size > VALUE_SIZE_LIMIT)
+        if (list->size + block.bytes.size > limit)
             return error_set(error, ERROR_MEMORY,
-                             "glom: a partition is over 2 GiB, too large for one list; use more partitions, "
-                             "or mapPartitions");
+                             "glom: a partition is over the %zu MiB that a task has for one list; use more "
+                             "partitions or mapPartitions, or raise --memory",
+                             limit / MIB);
         buffer_append(list, block.bytes.bytes, block.bytes.size);
         count += block.count;
     } while (block.count);

@@ -42,7 +42,8 @@ typedef struct Running {
     Arena locations;
     Held *held;
     size_t delivered;
-    bool refused; /* the job failed to take a result */
+    size_t waiting_bytes; /* of the results that are held */
+    bool refused;         /* the job failed to take a result */
 } Running;
 
 static void running_destroy(Running *self) {
@@ -174,6 +175,7 @@ static bool deliver_ready(Running *self, Error *error) {
     const Job *job = self->stage.job;
     while (!self->refused && self->delivered < self->run.task_count && self->held[self->delivered].ready) {
         TaskResult *result = &self->held[self->delivered].result;
+        self->waiting_bytes -= result->bytes.size;
         self->refused = job->deliver && !job->deliver(job->data, self->delivered, result, error);
         task_result_destroy(result);
         if (self->refused) return false;
@@ -206,7 +208,10 @@ static bool task_ended(StageRun *run, size_t index, TaskOutcome *outcome, Error 
     outcome->result = (TaskResult){0};
     held->ready = true;
     if (shuffle) shuffle->finished[outcome->report.partition] = true;
-    return shuffle || deliver_ready(self, error);
+    if (shuffle) return true;
+    self->waiting_bytes += kept->bytes.size;
+    return deliver_ready(self, error) &&
+           result_check_size(self->waiting_bytes, self->engine->settings.memory, error);
 }
 
 static void task_waiting(StageRun *run, double running_progress) {

@@ -68,6 +68,34 @@ t.test("a result past the memory limit says what to do", function()
   end)
 end)
 
+t.test("results that wait behind a slow task count towards the limit", function()
+  t.withContext({ master = "local[2]", memory = "16m" }, function(context)
+    local function stallFirst(x)
+      while x == 1 do end
+      return x
+    end
+    t.raises(function() context:range(1, 8000000, 1, 20):map(stallFirst):collect() end, "memory limit")
+  end)
+end)
+
+t.test("whatever else cannot fit says what to do", function()
+  local function fill(n)
+    local list = {}
+    for i = 1, n << 40 do list[i] = i end
+    return #list
+  end
+  for _, jit in ipairs({ "off", "auto" }) do
+    t.withContext({ master = "local[2]", memory = "16m", jit = jit }, function(context)
+      local numbers = context:range(1, 10000000)
+      t.raises(function() numbers:map(fill):sum() end, "for Lua objects", "--memory")
+      t.raises(function() numbers:map(function(n) return ("x"):rep(n << 28) end):first() end, "for Lua objects")
+      t.raises(function() numbers:glom():count() end, "more partitions", "--memory")
+      t.raises(function() numbers:top(9000000) end, "sortBy", "--memory")
+      t.equal(numbers:top(1), { 10000000 })
+    end)
+  end
+end)
+
 t.test("object files give back every record exactly, as a folder, one file, a list or a glob", function()
   local records = { false, 1, 1.0, math.mininteger, "\0\255", { 1, nil, 3 }, { a = { b = {} } }, ("x"):rep(200000) }
   local folder, file = t.path("objects"), t.path("objects.bin")
