@@ -61,18 +61,6 @@ static int core_step(lua_State *L) {
     return call_located(L, define);
 }
 
-static int check_arity(lua_State *L) {
-    Call call;
-    api_current_call(L, &call);
-    step_check_arity(L, 1, lua_toboolean(L, 2), call.operation);
-    return 0;
-}
-
-static int core_check_arity(lua_State *L) {
-    luaL_checktype(L, 1, LUA_TFUNCTION);
-    return call_located(L, check_arity);
-}
-
 static int core_parameter_count(lua_State *L) {
     luaL_checktype(L, 1, LUA_TFUNCTION);
     lua_settop(L, 1);
@@ -113,7 +101,7 @@ static int core_explain(lua_State *L) {
 
 void core_add_steps(lua_State *L) {
     static const luaL_Reg functions[] = {{"step", core_step},
-                                         {"checkArity", core_check_arity},
+
                                          {"parameterCount", core_parameter_count},
                                          {"explain", core_explain},
                                          {NULL, NULL}};

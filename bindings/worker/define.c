@@ -40,7 +40,7 @@ static bool is_unary(const char *library_name) {
     return false;
 }
 
-void step_check_arity(lua_State *L, int function, bool pairs, const char *label) {
+static void check_record_arity(lua_State *L, int function, bool pairs, const char *label) {
     int count = parameter_count(L, function);
     if (pairs && is_unary(state_library_name(L, function)))
         raise_plain(L,
@@ -92,7 +92,7 @@ static void check_arity(lua_State *L, const StepSpec *spec) {
     if (spec->op == STEP_COMBINE) check_fold_arity(L, spec);
     if (!function || spec->op > STEP_FOREACH) return;
     if (spec->op != STEP_MAP_VALUES && spec->op != STEP_FLAT_MAP_VALUES)
-        step_check_arity(L, function, spec->pairs_in, spec->label);
+        check_record_arity(L, function, spec->pairs_in, spec->label);
     else if (parameter_count(L, function) >= 2)
         raise_plain(
             L, "%s: the function is given the value alone, but it has %d parameters: use map for the key",

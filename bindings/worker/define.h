@@ -25,7 +25,3 @@ typedef struct StepDefinition {
 /* Pushes one value, which keeps the result's memory alive. A refusal is a Lua error whose text starts with
  * the label, and has no position. */
 StepDefinition step_define(lua_State *L, const StepSpec *spec);
-
-/* The check of a per-record function's parameters that step_define makes, for a user's function that the
- * library wraps in one of its own. */
-void step_check_arity(lua_State *L, int function, bool pairs, const char *label);

@@ -140,11 +140,6 @@ end
 ---@return sparkl.RDD
 function base.asPairs(rdd) return core.hasPairs(rdd) and rdd or base.chain(rdd, "toPairs") end
 
---- The RDD itself if it holds values; otherwise its pairs as `{key, value}` lists.
----@param rdd sparkl.RDD
----@return sparkl.RDD
-function base.asValues(rdd) return core.hasPairs(rdd) and base.chain(rdd, "toLists") or rdd end
-
 ---@alias sparkl.ResultForm
 ---| "records" # each result is a block of the RDD's records: add them to a list, pairs as `{key, value}`
 ---| "values" # the same, but the blocks hold values even if the RDD has pairs

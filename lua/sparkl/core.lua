@@ -129,11 +129,6 @@ function core.blob(sc, list) end
 ---@return sparkl.Blob[]? blobs
 function core.step(owner, op, pairsIn, pairsOut, f, merge, create, zero) end
 
---- Refuses a user's per-record function with the wrong number of parameters, as `step` does.
----@param f function
----@param pairs boolean
-function core.checkArity(f, pairs) end
-
 --- The named parameters of a function; a C function has none.
 ---@param f function
 ---@return integer

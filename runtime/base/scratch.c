@@ -41,11 +41,3 @@ bool scratch_new_path(Scratch *scratch, const char *prefix, Buffer *path, Error 
     buffer_text(path);
     return ok && buffer_check(path, error);
 }
-
-bool scratch_open_file(Scratch *scratch, File *file, Error *error) {
-    Buffer path = {0};
-    bool ok = scratch_new_path(scratch, "spill", &path, error) && file_create(file, path.bytes, error);
-    if (ok) unlink(path.bytes);
-    buffer_destroy(&path);
-    return ok;
-}

@@ -11,5 +11,3 @@ Scratch *scratch_new(const char *parent, Error *error);
 void scratch_delete(Scratch *scratch);
 /* Appends a path in the folder that nothing has yet. */
 bool scratch_new_path(Scratch *scratch, const char *prefix, Buffer *path, Error *error);
-/* A file with no name, for reading and writing: closing it frees its space. */
-bool scratch_open_file(Scratch *scratch, File *file, Error *error);
