@@ -58,8 +58,13 @@ class Piped(ShellTest):
         self.assertEqual(result.stderr, "stdin+2000:5: no\n")
 
     def test_a_long_statement_ends_where_lua_ends_it(self) -> None:
-        for item in ('"{\\"(", -- do {', "[==[ ]] ( \n]==], --[[ {\n ]]", "function() if x then repeat until y end end,",
-                     "'a\\\n(',", "ifs or 1,"):
+        for item in (
+            '"{\\"(", -- do {',
+            "[==[ ]] ( \n]==], --[[ {\n ]]",
+            "function() if x then repeat until y end end,",
+            "'a\\\n(',",
+            "ifs or 1,",
+        ):
             self.check("t = {\n" + f"{item}\n" * 100 + "}\n#t\n7", "100\n7\n")
 
     def test_commands_need_no_parentheses(self) -> None:
