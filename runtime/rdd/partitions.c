@@ -5,8 +5,6 @@
 #include "rdd/walk.h"
 #include "record/table.h"
 
-/* Source bytes for each partition of a shuffle, when the user names no count. */
-#define DEFAULT_PARTITION_BYTES (16 * MIB)
 #define DEFAULT_PARTITION_LIMIT 100000
 
 /* Adds up sources. One that is reached by two roads counts once, so a union in a loop does not double. */
@@ -94,8 +92,9 @@ bool rdd_default_partition_count(Rdd *const *parents, size_t count, uint32_t *pa
         if (!rdd_lay_out(parents[i], error)) return false;
         guess_add(&guess, parents[i]);
     }
-    uint32_t least = parents[0]->home->settings->parallelism;
-    size_t wanted = size_min(guess.bytes / DEFAULT_PARTITION_BYTES + 1, DEFAULT_PARTITION_LIMIT);
+    const Settings *settings = parents[0]->home->settings;
+    uint32_t least = settings->parallelism;
+    size_t wanted = size_min(guess.bytes / settings->partition_bytes + 1, DEFAULT_PARTITION_LIMIT);
     *partitions = (uint32_t)((wanted + least - 1) / least * least);
     return true;
 }
