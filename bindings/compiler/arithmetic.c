@@ -109,6 +109,9 @@ static Ref integer_arithmetic(Translator *t, int op, Ref a, Ref b) {
 }
 
 static double float_modulo(double a, double b) {
+    /* Hashes and generators take whole numbers modulo others, for which fmod is slow. */
+    if (a > 0 && a < 0x1p63 && b >= 1 && b < 0x1p63 && a == (double)(int64_t)a && b == (double)(int64_t)b)
+        return (double)((int64_t)a % (int64_t)b);
     double remainder = fmod(a, b);
     return (remainder > 0 && b < 0) || (remainder < 0 && b > 0) ? remainder + b : remainder;
 }
@@ -253,6 +256,19 @@ Ref matches_literal(Ir *ir, Ref bytes, Slice literal) {
     return ir_with(ir, IR_EQ, differences, 0);
 }
 
+/* Of two strings of one size. Up to a word of them is compared in line. */
+static void add_same_bytes(Translator *t, Merge *merge, Operand a, Operand b) {
+    Ir *ir = t->ir;
+    Label is_long = ir_if(ir, ir_with(ir, IR_BELOW, a.size, 8), HINT_NONE);
+    Ref past = ir_binary(ir, IR_SHL, ir_int(ir, 1), ir_with(ir, IR_SHL, a.size, 3));
+    Ref word = ir_load(ir, IR_INT, a.bits, 0);
+    word = ir_binary(ir, IR_XOR, word, ir_load(ir, IR_INT, b.bits, 0));
+    add_condition(t, merge, ir_with(ir, IR_EQ, ir_binary(ir, IR_AND, word, ir_with(ir, IR_SUB, past, 1)), 0));
+    ir_resume(ir, is_long);
+    Ref order = IR_CALL_C(ir, IR_INT, EFFECT_READS, text_compare, a.bits, a.size, b.bits, b.size);
+    add_condition(t, merge, ir_with(ir, IR_EQ, order, 0));
+}
+
 static Ref strings_equal(Translator *t, Operand a, Operand b) {
     Ir *ir = t->ir;
     if (ir_is_dead(ir)) return ir_bool(ir, false);
@@ -263,10 +279,7 @@ static Ref strings_equal(Translator *t, Operand a, Operand b) {
     if (is_short_literal(b))
         add_condition(t, &merge, matches_literal(ir, a.bits, value_slice(b.type.constant->value)));
     else
-        add_condition(
-            t, &merge,
-            ir_with(ir, IR_EQ,
-                    IR_CALL_C(ir, IR_INT, EFFECT_READS, text_compare, a.bits, a.size, b.bits, b.size), 0));
+        add_same_bytes(t, &merge, a, b);
     ir_resume(ir, differs);
     add_condition(t, &merge, ir_bool(ir, false));
     return finish_condition(t, &merge);

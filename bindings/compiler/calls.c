@@ -123,7 +123,7 @@ static Callee *first_callee(const Translator *t, Callees callees) {
     return t->callees[id];
 }
 
-static Callee *only_callee(const Translator *t, Operand function) {
+Callee *only_callee(const Translator *t, Operand function) {
     Callees callees = function.type.callees;
     return function.type.kinds == MAY_FUNCTION && callees && !(callees & (callees - 1))
                ? first_callee(t, callees)
@@ -210,7 +210,7 @@ static void emit_outline(Translator *t, Outline *outline, Callee *callee, int co
     Label caller = ir_suspend(ir);
     Unit unit = t->unit;
     Place place = t->place;
-    Loop body = {.serial = ++t->loop_count};
+    Loop body = {.serial = ++t->loop_count, .rounds = 1};
     outline->pass = t->pass;
     outline->address = unit_begin(t);
     t->unit.loop = &body;

@@ -37,7 +37,7 @@ void collector_keep(Collector *collector, Value *value) {
 /* A traversal may be under way, so entries keep their places. That rules out tables as keys, which are hashed
  * by their addresses. */
 static Hash *move_hash(Collector *collector, const Hash *old) {
-    Hash *hash = collector->failed ? NULL : hash_new(&collector->arena, old->capacity - old->capacity / 4);
+    Hash *hash = collector->failed ? NULL : hash_new(&collector->arena, hash_room(old->capacity));
     collector->failed = !hash;
     for (size_t i = 0; i < old->capacity && !collector->failed; i++) {
         HashEntry *entry = &hash->entries[i];

@@ -112,7 +112,8 @@ static void feed_loop(Translator *t, Loop *loop, const Operand *variables) {
 void loop_begin(Translator *t, Loop *loop, int tag, Operand *variables, int count) {
     Ir *ir = t->ir;
     Loop *outer = t->unit.loop;
-    *loop = (Loop){.outer = outer, .serial = ++t->loop_count, .count = count};
+    *loop = (Loop){.outer = outer, .serial = ++t->loop_count, .count = count, .brief_before = t->brief_loops};
+    loop->rounds = outer ? outer->rounds : 1;
     loop->guards_before = outer == t->unit.record_loop ? t->guards : outer->guards_before;
     t->unit.loop = loop;
     if (ir_is_dead(ir)) return;
@@ -133,8 +134,10 @@ void loop_begin(Translator *t, Loop *loop, int tag, Operand *variables, int coun
 }
 
 void loop_repeat(Translator *t, Loop *loop, const Operand *variables, bool is_bounded) {
-    bool has_inner_loops = t->loop_count != loop->serial;
-    if ((!is_bounded || has_inner_loops) && loop != t->unit.record_loop) poll_cancellation(t);
+    uint32_t inner_loops = t->loop_count - loop->serial;
+    bool has_long_loops = inner_loops != t->brief_loops - loop->brief_before;
+    if ((!is_bounded || has_long_loops) && loop != t->unit.record_loop) poll_cancellation(t);
+    t->brief_loops += loop->is_brief && !inner_loops;
     if (ir_is_dead(t->ir)) return;
     for (int i = 0; i < loop->count; i++) {
         type_widen(t, &loop->facts[i], variables[i].type);

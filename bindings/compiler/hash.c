@@ -4,7 +4,7 @@
 
 Hash *hash_new(Arena *arena, size_t count) {
     size_t capacity = 4;
-    while (capacity - capacity / 4 < count) capacity *= 2;
+    while (hash_room(capacity) < count) capacity *= 2;
     Hash *hash = arena_alloc(arena, sizeof *hash + (capacity + 1) * sizeof(HashEntry));
     if (!hash) return NULL;
     char *entries = (char *)(hash + 1);

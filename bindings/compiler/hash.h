@@ -32,8 +32,13 @@ Hash *hash_new(Arena *arena, size_t count);
 /* For a key that it does not have, and has room for. */
 void hash_add(Hash *hash, HashKey key, Value value);
 
+/* How many keys fit. Where the processor's cache holds it all, collisions cost more than room does. */
+static inline size_t hash_room(size_t capacity) {
+    return capacity > 8 && capacity <= 1024 ? capacity / 2 : capacity - capacity / 4;
+}
+
 static inline bool hash_is_full(const Hash *hash) {
-    return hash->count >= hash->capacity - hash->capacity / 4;
+    return hash->count >= hash_room(hash->capacity);
 }
 
 static inline uint64_t low_bytes(uint64_t word, size_t count) {

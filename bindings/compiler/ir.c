@@ -104,8 +104,8 @@ static IrInstruction *instruction_at(Ir *ir, Ref ref) {
     return (IrInstruction *)(void *)ir->instructions.bytes + ref;
 }
 
-bool ir_may_count_from_zero(const Ir *ir, Ref ref) {
-    return ir_at(ir, ref)->op == IR_PHI && ir_at(ir, ref)->immediate;
+bool ir_may_count_from(const Ir *ir, Ref ref, int start) {
+    return ir_at(ir, ref)->op == IR_PHI && (ir_at(ir, ref)->immediate >> start & 1);
 }
 
 void ir_bound(Ir *ir, Ref phi, int32_t least, int32_t most) {
@@ -284,7 +284,7 @@ Ref ir_phi(Ir *ir, IrType type) {
 void ir_incoming(Ir *ir, Ref phi, Ref value) {
     assert(ir_is_dead(ir) || ir_failed(ir) || ir_type(ir, phi) == ir_type(ir, value));
     int64_t bits;
-    if (ir_at(ir, phi)->op == IR_PHI && ir_is_constant(ir, value, &bits) && bits == 0)
-        instruction_at(ir, phi)->immediate = true;
+    if (ir_at(ir, phi)->op == IR_PHI && ir_is_constant(ir, value, &bits) && (bits == 0 || bits == 1))
+        instruction_at(ir, phi)->immediate |= 1 << bits;
     emit(ir, IR_INCOMING, IR_VOID, 0, phi, value, 0);
 }

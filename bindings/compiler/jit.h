@@ -27,6 +27,7 @@ typedef struct Site {
     unsigned compilations;
     size_t covered; /* the samples that its latest code was made for */
     bool has_code;
+    atomic_bool is_weighed;           /* its loops have been looked at */
     bool is_partial;                  /* some way through it needs the interpreter */
     bool captures_vary, lengths_vary; /* see Request */
     bool keeps_restarting;

@@ -143,21 +143,22 @@ static Operands lower_rawset(Translator *t, Operands arguments) {
 
 static Operands lower_setmetatable(Translator *t, Operands arguments) {
     static const char *const unsupported[] = {"__gc", "__mode", "__metatable"};
-    Operand table = operand_expect(t, operands_at(t, arguments, 0), MAY_TABLE),
-            metatable = operands_at(t, arguments, 1);
-    if (metatable.type.kinds != MAY_TABLE || !metatable.type.constant)
-        return refuse(t, "sets a metatable that is not a captured table");
+    Operand table = operand_expect(t, operands_at(t, arguments, 0), MAY_TABLE);
+    Known *metatable = metatable_known(t, operands_at(t, arguments, 1));
+    if (!metatable) return refuse(t, "sets a metatable that is not a captured table");
     for (size_t i = 0; i < COUNT_OF(unsupported); i++)
-        if (known_has_field(t, metatable.type.constant, unsupported[i]))
+        if (known_has_field(t, metatable, unsupported[i]))
             refuse(t, "sets a metatable with %s", unsupported[i]);
     if (has_metamethod(t, table, "__metatable")) decline(t);
     if (ir_is_dead(t->ir)) return arguments;
     Shape *shape = type_shape(t, table.type);
-    shape_add_metatable(t, shape, metatable.type.constant);
+    if (metatable->is_stand_in && shape_is(shape, SHAPE_LASTING) &&
+        (t->request->job != JOB_PARTITION || t->program->writes_captures))
+        return refuse(t, "keeps a table whose metatable it has made");
+    shape_add_metatable(t, shape, metatable);
     if (!table.born) shape_mark(t, shape, SHAPE_WRITTEN);
     if (!table.born && shape_is(shape, SHAPE_LASTING)) log_write(t, table.bits, offsetof(Table, hash));
-    ir_store_as(t->ir, ACCESS_U32, table.bits, offsetof(Table, metatable),
-                ir_int(t->ir, metatable.type.constant->anchor));
+    ir_store_as(t->ir, ACCESS_U32, table.bits, offsetof(Table, metatable), ir_int(t->ir, metatable->anchor));
     return OPERANDS(t, table);
 }
 

@@ -245,6 +245,18 @@ static Operands lower_random(Translator *t, Operands arguments) {
     return OPERANDS(t, operand_integer(t, ir_binary(ir, IR_ADD, low, drawn)));
 }
 
+static void reseed(Random *random, uint64_t first, uint64_t second) {
+    *random = random_seeded(first, second, 0);
+}
+
+static Operands lower_randomseed(Translator *t, Operands arguments) {
+    Ir *ir = t->ir;
+    Ref first = arguments.count ? to_integer(t, arguments.items[0]) : draw(ir, random_state(t));
+    Ref second = to_optional_integer(t, operands_at(t, arguments, 1), ir_int(ir, 0));
+    IR_CALL_C(ir, IR_VOID, EFFECT_ANY, reseed, random_state(t), first, second);
+    return OPERANDS(t, operand_integer(t, first), operand_integer(t, second));
+}
+
 #define ANY_COUNT(function)                                                                                  \
     { "math." #function, lower_##function, .takes_any_count = true }
 const Intrinsic math_intrinsics[] = {
@@ -276,5 +288,6 @@ const Intrinsic math_intrinsics[] = {
     ANY_COUNT(ult),
     {"math.atan2", lower_atan, .takes_any_count = true},
     {"math.random", .lower = lower_random},
+    {"math.randomseed", .lower = lower_randomseed},
     {0},
 };

@@ -1,13 +1,16 @@
 /* os.time of a date, and os.date of a time. Reading the clock is left to the interpreter. */
 #include <limits.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "compiler/lower_text.h"
 #include "compiler/translator.h"
+#include "library/civil.h"
 #include "worker/watch.h"
 #include "worker/worker.h"
 
 #define CONVERSION_LIMIT 250 /* bytes from one directive; Lua's own */
+#define KNOWN_DAYS 2048
 #define REQUIRED (-1)
 
 typedef struct DateField {
@@ -65,6 +68,53 @@ static void write_fields(Translator *t, Operand date, Ref parts) {
     index_set(t, date, key_named(t, "isdst"), operand_boolean(t, ir_with(ir, IR_NE, summer, 0)));
 }
 
+/* A day on which the clocks did not change. */
+typedef struct KnownDay {
+    bool is_known;
+    int year, month, day; /* as they were asked for */
+    time_t start;
+    struct tm parts;
+} KnownDay;
+
+static int second_of_day(const struct tm *parts) {
+    return (parts->tm_hour * 60 + parts->tm_min) * 60 + parts->tm_sec;
+}
+
+/* Looks at the days on either side too, as a change there can give this one an hour twice. */
+static bool is_steady(const KnownDay *day) {
+    for (time_t days = -1; days <= 2; days++) {
+        struct tm parts;
+        if (!localtime_r(&(time_t){day->start + days * SECONDS_IN_DAY}, &parts) || second_of_day(&parts) ||
+            parts.tm_gmtoff != day->parts.tm_gmtoff || parts.tm_isdst != day->parts.tm_isdst)
+            return false;
+    }
+    return true;
+}
+
+/* mktime, which asks the file system about the zone each time, only once for each day. */
+static time_t make_time(Frame *frame, struct tm *parts) {
+    struct tm asked = *parts;
+    bool is_plain = asked.tm_isdst < 0 && (unsigned)asked.tm_hour < 24 && (unsigned)asked.tm_min < 60 &&
+                    (unsigned)asked.tm_sec < 60;
+    if (!is_plain || (!frame->days && !(frame->days = calloc(KNOWN_DAYS, sizeof(KnownDay)))))
+        return mktime(parts);
+    unsigned slot = ((unsigned)asked.tm_year * 12 + (unsigned)asked.tm_mon) * 31 + (unsigned)asked.tm_mday;
+    KnownDay *day = &frame->days[slot % KNOWN_DAYS];
+    if (!day->is_known || day->year != asked.tm_year || day->month != asked.tm_mon ||
+        day->day != asked.tm_mday) {
+        time_t seconds = mktime(parts);
+        *day = (KnownDay){false, asked.tm_year, asked.tm_mon, asked.tm_mday, seconds - second_of_day(&asked),
+                          *parts};
+        day->is_known = seconds != -1 && is_steady(day);
+        return seconds;
+    }
+    *parts = day->parts;
+    parts->tm_hour = asked.tm_hour;
+    parts->tm_min = asked.tm_min;
+    parts->tm_sec = asked.tm_sec;
+    return day->start + second_of_day(&asked);
+}
+
 static Operands lower_time(Translator *t, Operands arguments) {
     Ir *ir = t->ir;
     if (arguments.count == 0) return refuse(t, "reads the clock");
@@ -76,7 +126,7 @@ static Operands lower_time(Translator *t, Operands arguments) {
     ir_store_as(ir, ACCESS_U32, parts, offsetof(struct tm, tm_isdst),
                 ir_select(ir, operand_is(t, summer, MAY_NIL), ir_int(ir, -1),
                           ir_cast(ir, IR_INT, is_truthy(t, summer))));
-    Ref seconds = IR_CALL_C(ir, IR_INT, EFFECT_ANY, mktime, parts);
+    Ref seconds = IR_CALL_C(ir, IR_INT, EFFECT_ANY, make_time, t->unit.frame, parts);
     guard(t, ir_with(ir, IR_NE, seconds, -1));
     write_fields(t, date, parts);
     return OPERANDS(t, operand_integer(t, seconds));
@@ -94,6 +144,19 @@ static bool break_down(Slice format, time_t seconds, struct tm *parts) {
     return (is_utc(format) ? gmtime_r : localtime_r)(&seconds, parts) != NULL;
 }
 
+/* The commonest directives do without strftime. */
+static size_t write_directive(char *to, char directive, const struct tm *parts) {
+    static const char letters[] = "YmdHMS"; /* in the order of date_fields */
+    const char *letter = strchr(letters, directive);
+    if (!letter || parts->tm_year < 1000 - 1900 || parts->tm_year > 9999 - 1900)
+        return strftime(to, CONVERSION_LIMIT, (char[]){'%', directive, '\0'}, parts);
+    const DateField *field = &date_fields[letter - letters];
+    int value = (int)load_u32((const char *)parts + field->offset) + field->origin;
+    size_t size = directive == 'Y' ? 4 : 2;
+    for (size_t i = size; i--; value /= 10) to[i] = (char)('0' + value % 10);
+    return size;
+}
+
 /* Declines directives with E or O. */
 static Slice date_to_text(Arena *arena, Slice format, time_t seconds) {
     static const char known[] = "aAbBcCdDeFgGhHIjmMnprRStTuUVwWxXyYzZ%";
@@ -108,7 +171,7 @@ static Slice date_to_text(Arena *arena, Slice format, time_t seconds) {
             continue;
         }
         if (++i == format.size || !memchr(known, format.bytes[i], sizeof known - 1)) return TEXT_DECLINED;
-        text.size += strftime(to, CONVERSION_LIMIT, (char[]){'%', format.bytes[i], '\0'}, &parts);
+        text.size += write_directive(to, format.bytes[i], &parts);
     }
     return text_builder_finish(&text, arena);
 }

@@ -38,6 +38,40 @@ Ref has_metatable(Translator *t, Operand table) {
     return ir_with(t->ir, IR_NE, metatable_anchor(t, table), 0);
 }
 
+/* The type of the __index of a table that compiled code has made, if it never has another field. */
+static Type sole_index(Translator *t, Operand metatable) {
+    Shape *shape = type_shape(t, metatable.type);
+    const ShapeField *field = shape->fields;
+    bool is_sole = metatable.born && !shape_is(shape, SHAPE_ARRAY) && shape->field_count == 1 &&
+                   value_equal(field->key, value_text("__index"));
+    return is_sole ? field->type : type_of(0);
+}
+
+Known *metatable_known(Translator *t, Operand metatable) {
+    if (metatable.type.kinds != MAY_TABLE || ir_is_dead(t->ir)) return NULL;
+    if (metatable.type.constant) return metatable.type.constant;
+    static const char stand_ins; /* an owner in the memo */
+    Type index = sole_index(t, metatable);
+    Known *parent = index.kinds == MAY_TABLE ? index.constant : NULL;
+    Callee *function = only_callee(t, (Operand){.type = index});
+    if (!parent &&
+        !(function && function->flow && (function->closure || !function->flow->prototype->upvalue_count)))
+        return NULL;
+    Known **made = fact_of(t, &stand_ins, parent ? (uintptr_t)parent : (uintptr_t)function, sizeof(Known *));
+    if (*made) return *made;
+    lua_createtable(t->L, 0, 1);
+    if (parent)
+        known_push(t, parent);
+    else
+        lua_pushboolean(t->L, true);
+    lua_setfield(t->L, -2, "__index");
+    *made = known_object(t, -1);
+    lua_pop(t->L, 1);
+    (*made)->is_stand_in = true;
+    (*made)->callee = function;
+    return *made;
+}
+
 /* What to make of one of a table's metatables. */
 typedef Operand (*MetatableUse)(Translator *t, Known *metatable, const void *data);
 
@@ -56,6 +90,7 @@ static void for_each_metatable(Translator *t, Operand table, Merge *merge, Metat
 
 static Operand take_itself(Translator *t, Known *metatable, const void *data) {
     (void)data;
+    if (metatable->is_stand_in) refuse(t, "asks for a metatable that it has made");
     return known_operand(t, metatable);
 }
 
@@ -89,6 +124,8 @@ static Operand get_inherited(Translator *t, Lookup lookup);
 static Operand get_through(Translator *t, Known *metatable, const void *data) {
     const Lookup *lookup = data;
     Operand handler = known_field(t, metatable, value_text("__index"));
+    if (metatable->callee)
+        handler = function_operand(t, metatable->callee, ir_constant(t->ir, IR_POINTER, 0));
     if (lookup->depth == INDEX_CHAIN_LIMIT) decline(t);
     if (operand_must(handler, MAY_NIL)) return handler;
     if (operand_must(handler, MAY_TABLE))

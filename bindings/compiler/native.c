@@ -11,7 +11,8 @@
 #define FIRST_UNDOS 256
 /* A table that dies with its record starts with the room that the last of its layout grew to, up to this. */
 #define USUAL_ITEMS_LIMIT 32
-#define USUAL_ENTRIES_LIMIT 12
+#define USUAL_ENTRIES_LIMIT 32
+#define GAP_LIMIT 4 /* items for each value, where a list may have holes */
 #define CAPACITY_LIMIT ((size_t)1 << 30)
 
 void frame_destroy(Frame *frame) {
@@ -20,6 +21,7 @@ void frame_destroy(Frame *frame) {
     pattern_cache_delete(frame->patterns);
     json_parser_delete(frame->json_parser);
     buffer_destroy(&frame->json_text);
+    free(frame->days);
     free(frame->undo);
 }
 
@@ -179,6 +181,40 @@ static bool append_item(Frame *frame, Table *table, Value value) {
     }
 }
 
+/* Lengthens the items to `last`, with holes for the keys that the hash lacks. */
+static bool pad_items(Frame *frame, Table *table, int64_t last) {
+    while (table->count < last) {
+        HashEntry *entry = find_entry(table, value_integer(table->count + 1));
+        Value value = entry ? entry->value : value_nil();
+        if (!push_item(frame, table, value) ||
+            !(value.kind == VALUE_NIL ? count_strays(frame, table, 1)
+                                      : entry_assign(frame, table, entry, value_nil())))
+            return false;
+    }
+    return true;
+}
+
+/* The highest position in the hash, if they all lie close enough together to be items; or 0. */
+static int64_t dense_end(const Table *table) {
+    int64_t highest = 0, positions = 0;
+    for (size_t i = 0; table->strays && i < table->hash->capacity; i++) {
+        Value key = hash_key_value(&table->hash->entries[i].key);
+        if (!is_position(key) || table->hash->entries[i].value.kind == VALUE_NIL) continue;
+        positions++;
+        if (key.integer > highest) highest = key.integer;
+    }
+    return highest - table->count <= GAP_LIMIT * positions ? highest : 0;
+}
+
+/* For a position past the next item, in a table whose items may be nil. */
+static bool insert_position(Frame *frame, Table *table, Value key, Value value) {
+    if (key.integer - table->count <= GAP_LIMIT)
+        return pad_items(frame, table, key.integer - 1) && append_item(frame, table, value);
+    int64_t end = table->hash && hash_is_full(table->hash) ? dense_end(table) : 0;
+    if (!end) return insert_entry(frame, table, key, value);
+    return pad_items(frame, table, end) && table_assign(frame, table, key, value);
+}
+
 static bool item_assign(Frame *frame, Table *table, Value *item, Value value) {
     int more = (value.kind == VALUE_NIL) - (item->kind == VALUE_NIL);
     if (!remember(frame, table, item)) return false;
@@ -192,11 +228,17 @@ static bool is_item(const Table *table, Value key) {
     return key.kind == VALUE_INTEGER && (uint64_t)key.integer - 1 < table->count;
 }
 
+static const Value absent;
+
 const Value *table_place(const Table *table, Value key) {
-    static const Value absent;
     key = normal_key(key);
     if (is_item(table, key)) return &table->items[key.integer - 1];
     const HashEntry *entry = find_entry(table, key);
+    return entry ? &entry->value : &absent;
+}
+
+const Value *table_place_of_text(const Table *table, Slice key) {
+    const HashEntry *entry = find_entry(table, value_string(key.bytes, key.size));
     return entry ? &entry->value : &absent;
 }
 
@@ -208,7 +250,9 @@ bool table_assign(Frame *frame, Table *table, Value key, Value value) {
         return value.kind == VALUE_NIL || append_item(frame, table, value);
     HashEntry *entry = find_entry(table, key);
     if (entry) return entry_assign(frame, table, entry, value);
-    return value.kind == VALUE_NIL || insert_entry(frame, table, key, value);
+    if (value.kind == VALUE_NIL) return true;
+    bool may_pad = is_position(key) && (table->layout->item.kinds & MAY_NIL);
+    return (may_pad ? insert_position : insert_entry)(frame, table, key, value);
 }
 
 bool table_advance(const Table *table, size_t *cursor, Entry *entry) {

@@ -140,8 +140,9 @@ typedef struct Frame {
     PatternCache *patterns;
     struct JsonParser *json_parser;
     Buffer json_text;
-    GrowingTexts growing; /* in `texts` */
-    int64_t depth;        /* of calls that are not inlined */
+    struct KnownDay *days; /* for os.time */
+    GrowingTexts growing;  /* in `texts` */
+    int64_t depth;         /* of calls that are not inlined */
 } Frame;
 
 void frame_destroy(Frame *frame);
@@ -161,8 +162,9 @@ static inline void table_clear(Table *table, Layout *layout) {
 Table *table_new(Frame *frame, Layout *layout);
 bool table_reserve(Frame *frame, Table *table, size_t capacity);
 #define CURSOR_IN_HASH ((size_t)1 << 32)
-/* These three reach the items and the hash, but not the fields. `*cursor` starts at 0. */
+/* These four reach the items and the hash, but not the fields. `*cursor` starts at 0. */
 const Value *table_place(const Table *table, Value key); /* of a nil if the key is absent */
+const Value *table_place_of_text(const Table *table, Slice key);
 bool table_assign(Frame *frame, Table *table, Value key, Value value);
 bool table_advance(const Table *table, size_t *cursor, Entry *entry);
 /* The same with a key that may outlive the table: 1, or 0 at the end, or -1 to decline. */

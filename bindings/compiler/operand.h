@@ -107,6 +107,9 @@ typedef struct Loop {
     Type *facts;
     Operand *variables;
     int count;
+    double rounds; /* a guess at those of one record, with the loops around it */
+    bool is_brief; /* it has a few rounds at most */
+    uint32_t brief_before;
     size_t guards_before; /* at the start of the outermost loop */
 } Loop;
 

@@ -26,7 +26,10 @@ typedef struct Request {
     bool fixes_captures; /* it takes captured integers, and the lengths of captured lists, for constants */
     bool fixes_lengths;  /* the same for lists in records, if the samples agree */
     size_t entry_limit;  /* of captured tables to copy, past which it stops; 0 for none */
-    bool is_trial;       /* for explain: it will not run */
+    bool is_trial;       /* it will not run */
+    /* For a trial that is to guess Program.work: the records in hand, and the first of them. */
+    size_t record_count;
+    Value first;
 } Request;
 
 #define REASON_SIZE 200
@@ -41,7 +44,9 @@ typedef struct Program {
     bool writes_captures;
     bool guesses_lengths; /* it declines a write that would lengthen some list */
     bool reads_input;     /* of a partition step */
+    bool awaits_class;    /* it declines until the interpreter has set some metatable's __index */
     size_t loop_count;
+    double work;          /* a guess at the interpreter's instructions for one record, or for the partition */
     Layout *state_layout; /* of a combiner's tables */
 
     /* For its owner. */

@@ -133,6 +133,9 @@ static Ref index_of(Translator *t, Operand key) {
 
 /* LLVM makes one call of two with the same key, as in `t[k] = t[k] + 1`. */
 static Ref find_place(Translator *t, Operand table, Operand key) {
+    if (key.type.kinds == MAY_STRING)
+        return IR_CALL_C(t->ir, IR_POINTER, EFFECT_READS, table_place_of_text, table.bits, key.bits,
+                         key.size);
     return IR_CALL_C(t->ir, IR_POINTER, EFFECT_READS, table_place, table.bits, operand_head(t, key),
                      operand_payload(t, key));
 }
@@ -141,8 +144,7 @@ static Ref find_place(Translator *t, Operand table, Operand key) {
 static ShapeField *zero_field(Translator *t, Shape *shape, Operand key, bool is_written) {
     if (!operand_may(key, MAY_INTEGER)) return NULL;
     ShapeField *field = shape->fields;
-    if (is_written && ir_may_count_from_zero(t->ir, key.bits))
-        field = shape_field(t, shape, value_integer(0));
+    if (is_written && ir_may_count_from(t->ir, key.bits, 0)) field = shape_field(t, shape, value_integer(0));
     if (!field || field->key.kind != VALUE_INTEGER || field->key.integer != 0) return NULL;
     translator_learn(t, &field->is_used);
     return field;
@@ -233,20 +235,31 @@ static void set_field(Translator *t, Operand table, ShapeField *field, Operand v
     if (field->slot != NO_SLOT) store_logged(t, table, table.bits, field_offset(field), value);
 }
 
+static Ref holds_value(Ir *ir, Ref place) {
+    return ir_with(ir, IR_NE, ir_load_as(ir, IR_INT, ACCESS_U32, place, offsetof(Value, kind)), VALUE_NIL);
+}
+
 /* Stores a value that is not nil over an item that is not, or after the last one, if that is simple. */
 static void try_to_set_item(Translator *t, Operand table, Ref index, Operand value, Merge *done) {
     Ir *ir = t->ir;
     Shape *shape = type_shape(t, table.type);
     Ref count = item_count(t, table), is_simple = operand_is(t, value, ~(Kinds)MAY_NIL);
-    Ref is_dense =
-        ir_with(ir, IR_EQ, ir_load_as(ir, IR_INT, ACCESS_U32, table.bits, offsetof(Table, strays)), 0);
-    if (shape->item.kinds & MAY_NIL) is_simple = ir_binary(ir, IR_AND, is_simple, is_dense);
+    Merge elsewhere = {0};
     Label beyond =
         ir_if(ir, ir_binary(ir, IR_AND, is_simple, ir_binary(ir, IR_BELOW, index, count)), HINT_NONE);
-    store_logged(t, table, item_address(t, table, index), 0, value);
+    Ref item = item_address(t, table, index);
+    Label is_hole = shape->item.kinds & MAY_NIL ? ir_if(ir, holds_value(ir, item), HINT_NONE) : 0;
+    store_logged(t, table, item, 0, value);
     merge_add(t, done, (Operands){0});
+    ir_resume(ir, is_hole);
+    merge_add(t, &elsewhere, (Operands){0});
     ir_resume(ir, beyond);
-
+    Ref is_dense =
+        ir_with(ir, IR_EQ, ir_load_as(ir, IR_INT, ACCESS_U32, table.bits, offsetof(Table, strays)), 0);
+    if (shape->item.kinds & MAY_NIL) /* its strays may all be holes */
+        is_dense =
+            ir_binary(ir, IR_OR, is_dense,
+                      ir_with(ir, IR_EQ, ir_load(ir, IR_POINTER, table.bits, offsetof(Table, hash)), 0));
     Ref capacity = ir_load_as(ir, IR_INT, ACCESS_U32, table.bits, offsetof(Table, capacity));
     Ref fits =
         ir_binary(ir, IR_AND, ir_binary(ir, IR_EQ, index, count), ir_binary(ir, IR_BELOW, count, capacity));
@@ -257,13 +270,15 @@ static void try_to_set_item(Translator *t, Operand table, Ref index, Operand val
     ir_store_as(ir, ACCESS_U32, table.bits, offsetof(Table, count), ir_with(ir, IR_ADD, count, 1));
     merge_add(t, done, (Operands){0});
     ir_resume(ir, hard);
+    merge_add(t, &elsewhere, (Operands){0});
+    merge_finish(t, &elsewhere);
 }
 
 /* Stores a value that is not nil over one that is not. */
 static void try_to_overwrite(Translator *t, Operand table, Operand key, Operand value, Merge *done) {
     Ir *ir = t->ir;
     Ref place = find_place(t, table, key);
-    Ref is_present = ir_with(ir, IR_NE, ir_load_as(ir, IR_INT, ACCESS_U32, place, 0), VALUE_NIL);
+    Ref is_present = holds_value(ir, place);
     Label hard =
         ir_if(ir, ir_binary(ir, IR_AND, is_present, operand_is(t, value, ~(Kinds)MAY_NIL)), HINT_LIKELY);
     store_logged(t, table, place, 0, value);
@@ -312,9 +327,34 @@ static bool overwrite_item(Translator *t, Shape *shape, Operand table, Operand k
     return true;
 }
 
+/* A hint: the key looks like that of a list that is filled in order. */
+static bool is_orderly(const Ir *ir, Ref key) {
+    const IrInstruction *source = ir_at(ir, key);
+    int64_t term;
+    if (source->op == IR_ADD && ir_is_constant(ir, source->b, &term) && term == 1) {
+        source = ir_at(ir, source->a);
+        return source->op == IR_PHI || (source->op == IR_LOAD && source->mode == ACCESS_U32);
+    }
+    return source->op == IR_CONSTANT || ir_may_count_from(ir, key, 0) || ir_may_count_from(ir, key, 1);
+}
+
+/* Constructors often end with `self.__index = self`, which changes the class only the first time. That time
+ * is left to the interpreter. */
+static bool sets_index_of_class(Translator *t, Operand table, Operand key, Operand value) {
+    Slice name;
+    if (!is_unchanging(table.type.constant) || value.type.kinds != MAY_TABLE || !value.type.constant ||
+        !operand_text(key, &name) || !slice_equal(name, slice_of("__index")))
+        return false;
+    if (raw_get(t, table, key).type.constant == value.type.constant) return true;
+    if (t->request->job == JOB_PARTITION) return false;
+    t->program->awaits_class = true;
+    decline(t);
+    return true;
+}
+
 void raw_set(Translator *t, Operand table, Operand key, Operand value) {
     key = operand_expect(t, key, ~(Kinds)MAY_NIL);
-    if (ir_is_dead(t->ir)) return;
+    if (ir_is_dead(t->ir) || sets_index_of_class(t, table, key, value)) return;
     Shape *shape = type_shape(t, table.type);
     ShapeField *field = used_field(t, shape, key);
     value = prepare_write(t, shape, table, value);
@@ -326,6 +366,8 @@ void raw_set(Translator *t, Operand table, Operand key, Operand value) {
     if (table.born != t->unit.loop->serial) type_mark(t, key.type, SHAPE_CARRIED);
     if (overwrite_item(t, shape, table, key, value)) return;
     if (operand_may(key, MAY_NUMBER)) shape_mark(t, shape, SHAPE_SPARSE);
+    if (operand_may(key, MAY_INTEGER) && !is_orderly(t->ir, key.bits))
+        type_widen(t, &shape->item, type_of(MAY_NIL));
     type_widen(t, &shape->key,
                type_join(t, key.type, type_of(operand_may(key, MAY_FLOAT) ? MAY_INTEGER : 0)));
     type_widen(t, &shape->item, value.type);

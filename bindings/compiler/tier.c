@@ -20,6 +20,7 @@
 #define COMPILE_PER_INSTRUCTION 15e-6
 #define COMPILE_PER_PATTERN_BYTE 300e-6
 #define COPY_PER_ENTRY 100e-9
+#define PER_INSTRUCTION 1e-9 /* in the interpreter */
 #define FIRST_CREDIT 0.5e-3
 #define MOST_CREDIT 10e-3
 #define QUICK_DECLINE 100e-6
@@ -175,7 +176,7 @@ static double forecast_with(const Tier *tier, double later) {
 /* The same for the rest of the stage. */
 static double forecast(const Tier *tier) {
     const Task *task = tier->task;
-    if (tier->interpreted < LEAST_TIMED) return 0;
+    if (tier->interpreted + tier->pace < LEAST_TIMED) return 0;
     return forecast_with(tier,
                          task->stage_tasks > task->partition ? task->stage_tasks - task->partition - 1 : 0);
 }
@@ -220,12 +221,13 @@ static void find_code(Tier *tier, double seconds, bool fixes_captures) {
     /* Code for the same records can only be different because of what it captures. */
     bool expects_code = fixes_captures && site->compilations && site->covered == tier->samples_used;
     may_compile &= !expects_code;
+    bool waits = jit->mode == JIT_ALWAYS || tier->pace > site->compile_seconds;
     site->has_code = may_compile || site->has_code;
     site->covered = tier->samples_used;
     pthread_mutex_unlock(&jit->lock);
     double begun = clock_seconds();
     tier->code = jit_code(jit, ir, may_compile, &has_compiled);
-    if (tier->code && jit->mode == JIT_ALWAYS) jit_wait(jit, tier->code);
+    if (tier->code && waits) jit_wait(jit, tier->code);
     pthread_mutex_lock(&jit->lock);
     site->has_code = tier->code != NULL;
     site->captures_vary |= expects_code && !tier->code;
@@ -266,12 +268,14 @@ static void translate(Tier *tier, Samples *samples) {
         put_off(tier, program);
         return;
     }
-    tier->has_given_up = !program || !program->can_finish || ++tier->program_count > TRANSLATION_LIMIT;
+    tier->has_given_up = !program || !(program->can_finish || program->awaits_class) ||
+                         ++tier->program_count > TRANSLATION_LIMIT;
     if (program) {
         program->earlier = tier->program;
         tier->program = program;
     }
-    if (!tier->has_given_up) find_code(tier, clock_seconds() - begun, request.fixes_captures);
+    if (!tier->has_given_up && program->can_finish)
+        find_code(tier, clock_seconds() - begun, request.fixes_captures);
     if (!tier->code) return;
     tier->interpreted = 0;
     tier->owed = 0;
@@ -299,10 +303,39 @@ static bool review(Tier *tier, const Batch *in, size_t position, Samples *sample
     return is_time;
 }
 
+/* A record cannot leave the interpreter midway, so one that loops for long must be foreseen. The guess counts
+ * as the timing of one record. */
+static void weigh_loops(Tier *tier, const Batch *in) {
+    Site *site = tier->site;
+    Request request = tier->request;
+    bool is_partition = request.job == JOB_PARTITION;
+    if (tier->jit->mode != JIT_AUTO || site->is_weighed ||
+        !(is_partition || (request.job == JOB_CHAIN && in->count < SAMPLED_RECORDS)))
+        return;
+    Samples samples = {0};
+    request.first = batch_value(in, 0);
+    samples_add(&samples, in->keys ? in->keys[0] : value_nil(), request.first, value_nil());
+    request.samples = &samples;
+    request.record_count = in->count;
+    request.is_trial = true;
+    Program *program = samples.count ? program_translate(tier->L, &request) : NULL;
+    double seconds = program ? program->work * PER_INSTRUCTION / (is_partition ? (double)in->count : 1) : 0;
+    program_delete(program);
+    buffer_destroy(&samples.bytes);
+    pthread_mutex_lock(&tier->jit->lock);
+    if (seconds > LEAST_TIMED && !site->is_weighed) {
+        site->timed += fmin(seconds, 1);
+        site->timed_records++;
+    }
+    site->is_weighed = true;
+    pthread_mutex_unlock(&tier->jit->lock);
+}
+
 bool tier_is_ready(Tier *tier, const Batch *in, size_t position) {
     bool is_running = tier->code && tier->code->run;
     if (tier->has_given_up || (is_running && !tier->handed && !tier->owed)) return !tier->has_given_up;
     if (!tier->site && !(tier->site = jit_site(tier->jit, site_key(&tier->request)))) return false;
+    weigh_loops(tier, in);
     if (is_running && !tier->owed && tier->fingerprint != program_fingerprint(tier->program)) tier_drop(tier);
     /* A second time if the first has shown that its integers vary. */
     for (int attempt = 0; attempt < 2 && (attempt == 0 || !tier->code); attempt++) {

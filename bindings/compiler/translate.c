@@ -1,7 +1,8 @@
 /* Translates the bytecode of one call of a Lua function, block by block. */
 #include "compiler/activation.h"
 
-#define EVENT_ADD 6 /* the number of __add, from which Lua's events follow the order of lua_arith */
+#define EVENT_ADD 6    /* the number of __add, from which Lua's events follow the order of lua_arith */
+#define USUAL_ROUNDS 3 /* of a loop that gives no clue */
 #define CONSTRUCTOR_KEYS 64
 
 static Operand get(Activation *a, int index) {
@@ -361,6 +362,7 @@ static void translate_instructions(Activation *a) {
         Instruction i = prototype_instruction(a->prototype, a->pc);
         t->place.pc = a->pc;
         if (a->prototype->lines) a->call.line = a->prototype->lines[a->pc];
+        t->program->work += t->unit.loop->rounds;
         shapes_catch_up(t);
         Operand value;
         if (evaluate(a, i, &value))
@@ -385,6 +387,9 @@ static void begin_loop(Activation *a, BlockState *state, const Registers *live) 
             registers_add(&state->variables, i);
     Operands variables = gather(a, a->registers, &state->variables);
     loop_begin(t, &state->loop, 0, variables.items, variables.count);
+    state->loop.is_brief = state->counter && state->most - state->least < SAMPLED_ITEMS;
+    double rounds = *state->pulls ? (double)t->request->record_count : state->rounds;
+    state->loop.rounds *= rounds > 1 ? rounds : USUAL_ROUNDS;
     scatter(a, variables, &state->variables);
     if (state->counter && registers_have(&state->variables, state->counter) &&
         a->registers[state->counter].type.kinds == MAY_INTEGER)

@@ -168,6 +168,8 @@ static Record load_input(Translator *t, Ref position) {
         Ref keys = frame_field(t, IR_POINTER, offsetof(Frame, in) + offsetof(Batch, keys));
         record.key = record_load(t, input_type(t, SAMPLE_KEY), record_address(t, keys, position));
     }
+    if (value_is_number(t->request->first))
+        return (Record){record.key, operand_literal(t, t->request->first)};
     Ref value = input_address(t, position);
     record.value = t->request->is_progression ? operand_load(t, type_of(MAY_INTEGER), value, 0)
                                               : record_load(t, input_type(t, SAMPLE_VALUE), value);

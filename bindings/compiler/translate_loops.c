@@ -50,6 +50,23 @@ static void note_bounds(Activation *a, int counter, Ref first, Ref last) {
     ir->wants_unrolling |= state->most - state->least < SAMPLED_ITEMS;
 }
 
+static bool may_leave_early(const Activation *a, int end) {
+    for (int pc = a->pc + 1; pc < end; pc++) {
+        Instruction i = prototype_instruction(a->prototype, pc);
+        if ((i.op >= OP_RETURN && i.op <= OP_RETURN1) || (i.op == OP_JMP && pc + 1 + i.sj > end)) return true;
+    }
+    return false;
+}
+
+static void guess_rounds(Activation *a, const Operand *state, int end) {
+    bool is_certain = true;
+    double step = guess_number(a->t, state[2].bits, &is_certain);
+    if (!is_certain || may_leave_early(a, end)) return;
+    double span = guess_number(a->t, state[1].bits, &is_certain);
+    span -= guess_number(a->t, state[0].bits, &is_certain);
+    a->blocks[a->flow->block_at[a->pc + 1]->rank].rounds = span / step + 1;
+}
+
 void translate_for_start(Activation *a, Instruction i) {
     Translator *t = a->t;
     Ir *ir = t->ir;
@@ -70,6 +87,7 @@ void translate_for_start(Activation *a, Instruction i) {
                            is_within(ir, state[1].bits, state[0].bits, is_rising)));
     state[3] = state[0];
     if (ir_is_dead(ir)) return;
+    if (t->request->record_count) guess_rounds(a, state, a->pc + 1 + i.bx);
     if (counts) note_bounds(a, i.a + 3, state[0].bits, state[1].bits);
     Label skip = ir_if(ir, is_within(ir, state[0].bits, state[1].bits, is_rising), HINT_NONE);
     activation_go_to(a, a->pc + 1);

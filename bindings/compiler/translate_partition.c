@@ -194,7 +194,6 @@ static Label next_of_iterator(Translator *t, HeldFacts *facts, Operands *item) {
     Operand state[ITERATION_STATE];
     for (int i = 0; i < ITERATION_STATE; i++) state[i] = held(t, facts, i);
     Label done = iteration_next(t, state, item);
-
     for (int i = 2; i < ITERATION_STATE; i++) hold(t, facts, i, state[i]);
     return done;
 }
@@ -242,7 +241,7 @@ static void expand(Translator *t) {
 }
 
 void translate_partition(Translator *t) {
-    Loop whole = {.serial = ++t->loop_count};
+    Loop whole = {.serial = ++t->loop_count, .rounds = 1};
     t->unit.loop = t->unit.record_loop = &whole;
     t->step = t->request->steps;
     if (t->step->op == STEP_PARTITION_RESULT || t->step->op == STEP_FOREACH_PARTITION)

@@ -10,6 +10,7 @@
 #include "worker/accumulator.h"
 
 #define PASS_LIMIT 100
+#define GUESS_DEPTH 10
 #define STACK_NEEDED 32
 
 typedef struct MemoEntry {
@@ -135,6 +136,35 @@ Ref parameter_of_step(Translator *t, const Known *accumulator) {
     return parameter(t, IR_POINTER, 0);
 }
 
+static double guess_within(Translator *t, Ref number, bool *is_certain, int depth) {
+    const IrInstruction *source = ir_at(t->ir, number);
+    Value word = value_integer(source->immediate);
+    bool is_parameter = source->op == IR_LOAD && source->a == t->unit.parameters && !t->parameters.failed;
+    if (is_parameter)
+        word.integer = (int64_t)load_u64(t->parameters.bytes + word.integer / 8 * sizeof(Parameter));
+    if (is_parameter || source->op == IR_CONSTANT)
+        return source->type == IR_FLOAT ? word.real : (double)word.integer;
+    bool is_rounding = source->op >= IR_FLOOR && source->op <= IR_TO_INT && source->op != IR_SQRT;
+    if (depth == 0 || !(is_rounding || source->op <= IR_DIV || source->op == IR_SELECT)) {
+        *is_certain = false;
+        return 1;
+    }
+    double a = guess_within(t, source->a, is_certain, depth - 1);
+    if (is_rounding) return a;
+    double b = guess_within(t, source->b, is_certain, depth - 1);
+    switch (source->op) {
+    case IR_ADD: return a + b;
+    case IR_SUB: return a - b;
+    case IR_MUL: return a * b;
+    case IR_DIV: return a / b;
+    default: return a < b ? a : b;
+    }
+}
+
+double guess_number(Translator *t, Ref number, bool *is_certain) {
+    return guess_within(t, number, is_certain, GUESS_DEPTH);
+}
+
 bool program_rebind(Program *program, LiveStep *steps) {
     lua_State *L = program->L;
     if (!lua_checkstack(L, LUA_MINSTACK)) return false;
@@ -237,10 +267,11 @@ static void run_pass(Translator *t) {
     buffer_clear(&t->parameters);
     if (ir_failed(t->ir)) translator_out_of_memory(t);
     t->pass++;
-    t->program->guesses_lengths = t->changed = t->program->can_finish = false;
+    t->program->guesses_lengths = t->program->awaits_class = t->changed = t->program->can_finish = false;
     t->program->bindings = NULL;
     t->program->reason[0] = '\0';
-    t->guards = t->loop_count = 0;
+    t->program->work = 0;
+    t->guards = t->loop_count = t->brief_loops = 0;
     t->place = (Place){t, 0};
     t->nil_kind = ir_int(t->ir, VALUE_NIL);
     unit_begin(t);

@@ -76,7 +76,7 @@ struct Translator {
     Place place;
     Unit unit;
     LiveStep *step;
-    uint32_t loop_count;
+    uint32_t loop_count, brief_loops; /* the second have a few rounds, and no loop within */
     size_t guards, pulls;
     Ref nil_kind;
     Ref looked_up; /* the payload of the latest key that was read from a hash */
@@ -116,6 +116,8 @@ void translator_learn(Translator *t, bool *flag);
 Ref parameter_for_copy(Translator *t, Known *table);
 /* The address of the step's Random, or of its sum for an accumulator. */
 Ref parameter_of_step(Translator *t, const Known *accumulator);
+/* Roughly what a number will be. Whatever is not known yet counts as 1, and clears `*is_certain`. */
+double guess_number(Translator *t, Ref number, bool *is_certain);
 /* Starts an IR function, and gives its address. The caller fills the decline block. */
 Ref unit_begin(Translator *t);
 void poll_cancellation(Translator *t);
@@ -163,6 +165,8 @@ const Flow *flow_of(Translator *t, const Prototype *prototype);
 Operand function_operand(Translator *t, const Callee *callee, Ref captures);
 Operand closure_new(Translator *t, Callee *callee, Operands captures);
 Operand closure_captures(Translator *t, const Callee *callee, Operand closure);
+/* The function that it certainly is, or NULL. */
+Callee *only_callee(const Translator *t, Operand function);
 /* The intrinsic that it certainly is, or NULL. */
 const Intrinsic *intrinsic_of(Translator *t, Operand function);
 /* The address of code that calls `arguments[0]` with the others. Its third input is their Values, which it
@@ -215,6 +219,8 @@ bool is_unchanging(const Known *table);
 
 /* Or nil. */
 Operand metatable_of(Translator *t, Operand table);
+/* The captured table that a metatable is, or else one that stands in for it; or NULL. */
+Known *metatable_known(Translator *t, Operand metatable);
 Ref has_metatable(Translator *t, Operand table);
 bool has_metamethod(Translator *t, Operand table, const char *event);
 

@@ -1,6 +1,7 @@
 /* Running a chain's functions in Lua. A record goes through all the steps before the next one starts. A step
  * that returns a list or iterator leaves an Expansion, and the innermost of those is the source of the next
  * record; so nothing recurses, and the work can stop whenever the output is full. */
+#include "record/order.h"
 #include "worker/chain.h"
 #include "worker/records.h"
 #include "worker/reshape.h"
@@ -154,17 +155,27 @@ static bool is_callable(lua_State *L, int index) {
     return !lua_istable(L, index) || lua_rawlen(L, index) == 0;
 }
 
+/* Of several keys that are out of place it names the least, so that the error is the same in every run. */
 static lua_Integer check_list(lua_State *L, int list) {
     lua_Integer count = (lua_Integer)lua_rawlen(L, list);
-    for (lua_pushnil(L); lua_next(L, list); lua_settop(L, list + 1)) {
-        lua_Integer key = lua_isinteger(L, list + 1) ? lua_tointeger(L, list + 1) : 0;
-        if (key >= 1 && key <= count) continue;
+    int stray = list + 1, key = list + 2;
+    Value least = value_nil();
+    lua_pushnil(L);
+    for (lua_pushnil(L); lua_next(L, list); lua_settop(L, key)) {
+        if (lua_isinteger(L, key) && (lua_Unsigned)lua_tointeger(L, key) - 1 < (lua_Unsigned)count) continue;
+        Value scalar;
+        if (!record_scalar(L, key, &scalar)) scalar = value_nil();
+        if (!lua_isnil(L, stray) && value_compare(scalar, least) >= 0) continue;
+        least = scalar;
+        lua_copy(L, key, stray);
+    }
+    if (!lua_isnil(L, stray))
         raise_plain(
             L,
             "the function returned a table that is not a list without holes (it has the key %s): return "
             "{t} to give it as one record, or pairs(t) from flatMapToPair to give its entries",
-            record_describe(L, list + 1));
-    }
+            record_describe(L, stray));
+    lua_settop(L, list);
     return count;
 }
 

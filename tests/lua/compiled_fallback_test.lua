@@ -217,6 +217,40 @@ t.test("a large job is", function()
   end)
 end)
 
+t.test("so are a few records with long loops, from the first", function()
+  local rounds = 2e7
+  local function work(n)
+    local sum = 0
+    for i = (n - 1) * rounds // 2 + 1, n * rounds // 2 do sum = sum + i % 3 end
+    return sum
+  end
+  t.withContext({ master = "local[1]", jit = "auto" }, function(sc)
+    t.equal(sc:range(1, 2, 1, 2):map(work):count(), 2)
+    t.equal(twins.compiledShare(sc), 1.0)
+    t.equal(sc:range(1, 2, 1, 2):mapPartitions(function(items) return { work(items()) } end):count(), 2)
+    t.equal(twins.compiledShare(sc), 1.0)
+  end)
+end)
+
+t.test("a metatable that is made on the spot is an object of its own", function()
+  local parent = { x = 1 }
+  local result = twins.run(function(sc)
+    return sc:range(1, 3, 1, 1):map(function(n)
+      local metatable = { __index = parent }
+      local object = setmetatable({}, metatable)
+      if n == 2 then metatable.__index = { x = 5 } end
+      local other = setmetatable({}, { __index = parent })
+      return { object.x, getmetatable(other) == getmetatable(setmetatable({}, { __index = parent })) }
+    end):collect()
+  end)
+  t.equal(result, { { 1, false }, { 5, false }, { 1, false } })
+end)
+
+t.test("of several keys that do not belong in a list, the error names the least", function()
+  local function record() return { 1, z = 1, m = 1, b = 1, q = 1, y = 1 } end
+  t.contains(twins.run(function(sc) return sc:range(1, 1):flatMap(record):collect() end), 'the key "b"')
+end)
+
 t.test("explain names the line that stops a function", function()
   t.withContext({ jit = "always" }, function(sc)
     local numbers, line = sc:range(1, 3), debug.getinfo(1, "l").currentline

@@ -1,5 +1,6 @@
 --- Lua as people write it compiles, and gives what the interpreter gives.
 local t = require("harness")
+local scripts = require("scripts")
 local twins = require("twins")
 
 local LINES = { "the quick brown fox", "jumps over the lazy dog", "", "a b a c b a", "10 2.5 -3 0x10" }
@@ -27,7 +28,9 @@ twins.compiles("integers compare with floats exactly", function(sc)
   return numbers:cartesian(numbers):map(function(a, b) return { a < b, a <= b, a == b, math.max(a, b) } end):collect()
 end)
 
-maps("a NaN keeps its sign", NUMBERS, function(x) return { tostring(0 / 0), tostring(-(0 / 0) * x), (x - x) / 0 .. "" } end)
+maps("a NaN keeps its sign", NUMBERS, function(x)
+  return { tostring(0 / 0), tostring(-(0 / 0) * x), (x - x) / 0 .. "" }
+end)
 maps("bits and shifts", NUMBERS, function(x) return { x & 6, x | 1, x ~ 3, ~x, 1 << x, -1 >> x, x << -1, 2.0 | x } end)
 maps("strings are coerced in arithmetic", { "10", "2.5", "0x10" }, function(s) return { s + 1, -s, s * "2" } end)
 
@@ -241,6 +244,56 @@ maps("a table that fills itself", NUMBERS, function(n) return squares[n % 3] + s
 maps("JSON", { '{"a":[1,2.5,null],"b":{"c":"x"}}', '{"a":[],"b":{"c":"y","d":true}}' }, function(text)
   local value = sparkl.json.decode(text)
   return sparkl.json.encode({ #value.a, value.b.c, value.b })
+end)
+
+twins.compiles("a constructor that sets its class's __index", function(sc)
+  local Account = { balance = 0 }
+  function Account:new(account)
+    self.__index = self
+    return setmetatable(account or {}, self)
+  end
+  function Account:deposit(amount) self.balance = self.balance + amount end
+  return sc:range(1, 2000, 1, 1):map(function(n)
+    local account = Account:new()
+    account:deposit(n)
+    return account.balance
+  end):collect()
+end, 0.99)
+
+maps("metatables that are made on the spot", LINES, function(line)
+  local counts = setmetatable({}, { __index = function() return 0 end })
+  for word in line:gmatch("%S+") do counts[word] = counts[word] + 1 end
+  return { counts.a, counts.the, setmetatable({ 9 }, { __index = NUMBERS })[3] }
+end)
+
+maps("lists that are filled out of order", NUMBERS, function(n)
+  local falling, scattered, far = {}, {}, {}
+  for i = 10 * n, 1, -1 do falling[i] = i end
+  for i = 1, 20 * n do
+    scattered[i * 37 % 501] = i % 5 ~= 0 and i or nil
+    far[1 << i % 60] = i
+  end
+  local total = 0
+  for key, value in pairs(scattered) do total = total + key * value end
+  return { #falling, falling, scattered, far, total }
+end)
+
+maps("whole floats modulo others", MIXED, function(x) return { x % 2 ^ 32, (x + 0.0) % 7, 2 ^ 62 % (x + 0.0) } end)
+
+maps("seeded random numbers", NUMBERS, function(n)
+  return { math.random(), { math.randomseed(n) }, math.random(100), { math.randomseed() }, math.random() }
+end)
+
+t.test("os.time agrees across changes of the clocks", function()
+  local folder = scripts.folder({ ["job.lua"] = [[
+    print(table.concat(sc:range(0, 40000, 1, 1):map(function(n)
+      local date = { year = 2021, month = 1, day = n // 96, hour = n // 4 % 24, min = n % 4 * 15, sec = n % 60 }
+      local seconds = os.time(date)
+      return ("%d %d %d %s"):format(seconds, date.hour, date.yday, date.isdst) .. os.date(" %Y%m%d %H%M%S", seconds)
+    end):collect(), "\n"))]] })
+  for _, zone in ipairs({ "UTC0", "CET-1CEST,M3.5.0,M10.5.0/3", "BRT3BRST,M10.3.0/0,M2.3.0/0" }) do
+    assert(folder:run("--jit always", "TZ=" .. zone) == folder:run("--jit off", "TZ=" .. zone), zone)
+  end
 end)
 
 twins.compiles("each sort of step", function(sc)

@@ -31,8 +31,12 @@ end
 local function run(context, job, records)
   local succeeded, result = pcall(function() return job(context:parallelize(records, 1), context) end)
   if succeeded then return true, harness.show(result) end
-  -- A message shows a table in the order of `pairs`.
-  return false, (tostring(result):gsub("(record: [^\n{]*){[^\n]*", "%1"))
+  -- A message shows a table in the order of `pairs`, and follows the first endless path in that order.
+  local message = tostring(result):gsub("(record: [^\n{]*){[^\n]*", "%1")
+  for _, endless in ipairs({ "it makes a cycle", "tables are nested more" }) do
+    message = message:gsub("cannot store [^\n]*: " .. endless .. "[^\n]*", "cannot store an endless table")
+  end
+  return false, message
 end
 
 --- Sorts records `first` to `last` by whether the job succeeds on them.

@@ -19,6 +19,7 @@ grammar.expressions = {
     "?thunk()", "depth($tree, 3)", "size($tree)", "size($rec)", "#(bag($any, $any, $any))", "table.pack($results).n",
     "os.time({year = 2000 + $small, month = $int % 14, day = $int % 40, min = $small, isdst = $any})",
     "os.date('*t', $int % 4000000000).yday", "#{$str:byte($small, -1)}", "#{table.unpack($strs, $index)}",
+    "math.randomseed($int, $small)", "setmetatable({}, {__index = function() return 7 end})[$key]",
   },
   float = {
     "$float + $num", "$num - $float", "$float * $num", "$num / $num", "$num / 4", "$num ^ $small", "$num ^ $num",
@@ -34,7 +35,8 @@ grammar.expressions = {
     "?nums[#$nums] or 0", "$rec.n", "$rec.list[$index]", "$bool and $num or $num", "?binary($num, $num)",
     "'10' + $num", "$num * '0.5'", "sum($num, $num, $num)", "sum(table.unpack($nums))", "apply(?binary, $num)",
     "math.max(table.unpack($nums))", "sparkl.parseTime($word) or $num", "$point.x", "$point:norm()",
-    "assert($num, 'absent')", "shared.value[$index]",
+    "assert($num, 'absent')", "shared.value[$index]", "setmetatable({x = $num, y = 1}, {__index = Point}):norm()",
+    "Counter:new($num):next()", "($int % 1000000 + 0.0) * 69069 % 2 ^ 32",
   },
   bool = {
     "$num < $num", "$num <= $num", "$int > $float", "$float >= $int", "$int < $int", "$num == $num", "$int ~= $int",
@@ -68,6 +70,7 @@ grammar.expressions = {
     "$nums[$small]", "$strs[$int]", "$dict[$key]", "$dict[$any]", "$rec[$word:sub(1, 1)]", "$results",
     "select($index // 1 | 0, $any, $results)", "tonumber($str)", "math.tointeger($num)", "rawget($dict, $key)",
     "leaf($tree[$key])", "leaf($tree.a)", "leaf($tree[1])", "select(-1, $any, $results)", "$pair[$index]", "$pair[2]",
+    "$dict[$int % 50]",
   },
   nums = {
     "{$num, $num, $num}", "{$int, $int, $int, $int}", "{$float, $float, $float}", "$rec.list",
@@ -122,6 +125,8 @@ grammar.statements = {
   "?rec.n = $num", "?rec.i, ?rec.s = $int, $word", "?rec.maybe = $any", "?rec.list = $nums",
   "?rec.list[$index] = $num", "?recs[$index] = $rec", "?recs[$index].i = $int", "?point.x = $num",
   "?dict[$key] = $int", "?dict[$key] = nil", "?dict.n = (^1.n or 0) + 1", "table.move(?nums, 1, 2, 2)",
+  "?dict[$int % 50] = $int", "?dict[$int % 50] = nil", "for i = 1, 30 do ?dict[i * 7 % 45 + $small] = i end",
+  "for i = 40, 2, -3 do ?dict[i] = $bool and i or nil end", "&dict = {}\nfor i = 2, 9 do ^1[i] = $int end",
   "if $bool and $bool and $bool then error($word) end", "assert($any or $bool or $bool, $word)",
   "local +recs = {}\nfor i = 1, 3 do ^1[i] = {i = i, n = $num, s = $word, list = {i, $num, 0}} end",
   "local +nums = {1, 1, 0}\nfor i = 1, $index do ^1 = {^1[2], ^1[1] + ^1[2], ^1[3] + $num} end",
@@ -173,6 +178,9 @@ function Point.__eq(a, b) return a.x == b.x end
 function Point.__lt(a, b) return a.x < b.x end
 function Point.__tostring(a) return "<" .. a.y .. ">" end
 sparkl.class("Point", Point)
+local Counter = {}
+function Counter:new(n) self.__index = self return setmetatable({n = n}, self) end
+function Counter:next() self.n = self.n + 1 return self.n end
 local function factorial(n) if n <= 1 then return 1 end return n * factorial(n - 1) end
 local function sum(...) local total = 0 for _, v in ipairs({...}) do total = total + v end return total end
 local function pass(...) return ... end
