@@ -7,10 +7,11 @@ set(jit_dir ${CMAKE_INSTALL_LIBDIR}/sparkl)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/sparkl)
 set(data_dir ${CMAKE_INSTALL_DATADIR}/sparkl)
 
-# Installs a program or library with the run path through which it finds the compiler module.
+# Installs a program or library with the run path through which it finds the compiler module. The same path
+# serves in the build folder, where CMake would otherwise pad it with empty entries, which mean the current folder.
 function(sparkl_install target destination)
   file(RELATIVE_PATH to_jit /${destination} /${jit_dir})
-  set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/${to_jit}")
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/${to_jit}" BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS ${target} ${ARGN} DESTINATION ${destination} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endfunction()
 

@@ -18,6 +18,10 @@ class Running(ShellTest):
     def test_lines_run_in_order_and_take_arguments(self) -> None:
         self.assertEqual(self.sparkl("-e", "x = 2", "-e", "print(x, arg[1])", "--", "-file").stdout, "2\t-file\n")
 
+    def test_libraries_are_not_loaded_from_the_current_folder(self) -> None:
+        self.write("liblz4.so.1", "not a library")
+        self.assertEqual(self.sparkl("-e", "print(1)").stdout, "1\n")
+
     def test_a_script_can_come_from_standard_input(self) -> None:
         self.assertEqual(self.sparkl("-", "a", stdin="print(...)").stdout, "a\n")
 
