@@ -36,7 +36,7 @@ target_link_libraries(sparkl_bindings PUBLIC sparkl_runtime ${CMAKE_DL_LIBS})
 
 function(sparkl_add_jit_module name)
   add_library(${name} MODULE)
-  set_target_properties(${name} PROPERTIES OUTPUT_NAME sparkl-jit PREFIX "")
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME sparkl-jit PREFIX "" BUILD_WITH_INSTALL_RPATH ON)
   target_link_libraries(${name} PRIVATE sparkl_llvm ${ARGN})
   target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
 endfunction()
