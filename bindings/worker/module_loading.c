@@ -13,7 +13,7 @@ static bool is_sparkls_own(const char *name) {
 
 /* Whether a worker can load the module too: it came from a file, or is a C function in package.preload. */
 static bool is_loadable(lua_State *L, const char *name, const char *origin) {
-    if (!origin || is_sparkls_own(name) || strcmp(name, "sparkl") == 0) return false;
+    if (is_sparkls_own(name) || strcmp(name, "sparkl") == 0) return false;
     if (strcmp(origin, ":preload:") != 0) return path_exists(origin);
     lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_getfield(L, -1, name);
@@ -45,7 +45,7 @@ static int require_and_remember(lua_State *L) {
     lua_pushvalue(L, NAME);
     lua_call(L, 1, 2);
     const char *origin = lua_type(L, ORIGIN) == LUA_TSTRING ? lua_tostring(L, ORIGIN) : NULL;
-    if (modules_are_sealed(L) && is_loadable(L, name, origin)) {
+    if (origin && modules_are_sealed(L) && is_loadable(L, name, origin)) {
         lua_pushvalue(L, VALUE);
         survey_module(L, SURVEY_LOADED, NAME, strcmp(origin, ":preload:") ? ORIGIN : 0, BEFORE);
     }

@@ -91,10 +91,12 @@ static size_t count_fitting(const Reading *reading, size_t header) {
     return count;
 }
 
-/* A title of one cell needs no more evidence. One of several cells could be a header above ragged rows, so it
- * must be set off by a blank row, or the next row must be the only one without figures. */
+/* A title of one cell needs no more evidence, unless the rows under it may be one column of "Lee, Bo". Then,
+ * or if it has several cells, it could be a header above ragged rows, so it must be set off by a blank row,
+ * or the next row must be the only one without figures. */
 static bool is_title(const RowShape *row, const RowShape *header, bool set_off, bool contrasts) {
-    if (row->is_lone) return header->filled > 1;
+    if (row->is_lone)
+        return header->filled > 1 && (!header->is_prose || set_off || contrasts || row->is_remark);
     if (row->is_prose && !header->is_prose && (row->width != header->width || (set_off && contrasts)))
         return true;
     bool is_short =

@@ -200,6 +200,9 @@ static bool choose_compression(Source *source, bool binary, Error *error) {
                   named->name);
         return cannot_read(source, error);
     }
+    if (got >= sizeof "sparkl" && memcmp(start, "sparkl", sizeof "sparkl") == 0)
+        return refuse(source, "it holds sparkl's own records; read it with objectFile or checkpointFile",
+                      error);
     if (got >= 4 && memcmp(start, "PK\3\4", 4) == 0)
         return refuse(source, "it is a zip archive, as .xlsx and .ods files are; unpack or export it", error);
     return true;

@@ -66,6 +66,8 @@ t.test("a header is not mistaken for a title", function()
   t.equal(rows(",name\n0,Ann\n1,Bo\n"), { { column1 = "0", name = "Ann" }, { column1 = "1", name = "Bo" } })
   t.equal(rows("name\nAnn\nLee; Bo\nCy\n"), { { name = "Ann" }, { name = "Lee; Bo" }, { name = "Cy" } })
   t.raises(function() rows("a,b\nx,y,z\nu,v,w\n") end, "t.csv:2", "3 fields")
+  t.raises(function() rows("name\nLee, Bo\nKim, Al\nNg, Jo\n") end, "t.csv:2", "`skip`")
+  t.equal(rows("Staff\nid, name\n1, Ann\n"), { { id = "1", name = "Ann" } })
   t.raises(function() rows("price\n1,5\n2,5\n") end, "t.csv:2", "2 fields")
 end)
 
