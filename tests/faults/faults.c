@@ -2,8 +2,8 @@
  * below wrapped at link time, so every such call in sparkl's own code is a point, and the product has no test
  * hooks.
  *
- * A script arms a point with os.getenv("fault <point> <n>"): the nth call from then on fails.
- * os.getenv("fault off") disarms it, and is "hit" if that call came. */
+ * A script arms a point with os.remove("fault <point> <n>"): the nth call from then on fails.
+ * os.remove("fault off") disarms it, and succeeds if that call came. */
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -24,12 +24,12 @@ static bool fails(Point point, int cause) {
     return true;
 }
 
-char *__real_getenv(const char *name);
+int __real_remove(const char *name);
 
-char *__wrap_getenv(const char *name) {
+int __wrap_remove(const char *name) {
     static const char *const names[POINTS] = {"off",   "alloc", "open",   "read",
                                               "write", "fsync", "rename", "mkdir"};
-    if (strncmp(name, "fault ", 6) != 0) return __real_getenv(name);
+    if (strncmp(name, "fault ", 6) != 0) return __real_remove(name);
     bool hit = atomic_exchange(&armed, OFF) != OFF && countdown <= 0;
     for (Point point = ALLOC; point < POINTS; point++) {
         size_t size = strlen(names[point]);
@@ -37,7 +37,7 @@ char *__wrap_getenv(const char *name) {
         countdown = strtol(name + 6 + size, NULL, 10);
         armed = point;
     }
-    return hit ? "hit" : NULL;
+    return hit ? 0 : -1;
 }
 
 #define FAULT_POINT(point, cause, failure, type, name, parameters, arguments)                                \

@@ -84,9 +84,9 @@ local function sweep(context, job, point, folder)
   collectgarbage()
   local files = openFileCount()
   repeat
-    os.getenv(("fault %s %d"):format(point, n))
+    os.remove(("fault %s %d"):format(point, n))
     local succeeded, result = pcall(job.run, context, folder, n)
-    local hit, where = os.getenv("fault off"), ("%s call %d"):format(point, n)
+    local hit, where = os.remove("fault off"), ("%s call %d"):format(point, n)
     if succeeded then
       t.equal(result, 45150 + n, where)
     else
@@ -97,6 +97,7 @@ local function sweep(context, job, point, folder)
       assert(kept == 45150 + n or not succeeded and kept == stored, where .. " lost what was stored")
       stored = kept
     end
+    assert(hit or succeeded, where .. " failed, though no fault came")
     failures = failures + (succeeded and 0 or 1)
     n = n + (t.long and 1 or 1 + n // 12)
   until not hit
@@ -113,7 +114,7 @@ for point in pairs(CAUSES) do
       t.withContext({ master = "local[2]", memory = "16m", jit = "off", checkpointDir = folder }, function(context)
         if job.points and not job.points[point] then return end
         local succeeded, result = pcall(sweep, context, job, point, folder)
-        os.getenv("fault off")
+        os.remove("fault off")
         failures = failures + assert(succeeded and result, ("in %s: %s"):format(name, result))
       end)
     end
