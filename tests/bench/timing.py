@@ -54,6 +54,12 @@ def install_peers() -> None:
                         "python=3.12", "pyspark=4.1", "python-duckdb", "numpy"], check=True, stdout=sys.stderr)
 
 
+def prepare_spark() -> None:
+    install_peers()
+    spark = next(HOME.glob("env/lib/python3.12/site-packages/pyspark"))
+    os.environ.update(SPARK_HOME=str(spark), SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=str(PYTHON))
+
+
 def build_spark_peer() -> Path:
     source, jar = HERE / "peers/Race.java", HOME / "peer.jar"
     if not jar.exists() or jar.stat().st_mtime < source.stat().st_mtime:
