@@ -87,6 +87,12 @@ static bool finish(Chain *chain, Error *error) {
     return interpreter_finish(chain, true, error);
 }
 
+/* For a consumer that may stop early, works ahead only in proportion to the records given or searched. */
+static void set_limit(Chain *chain) {
+    size_t done = size_max(chain->emitted, chain->is_partition ? 0 : chain->feeds->before / 4);
+    chain->limit = chain->stream.hints.wants_few ? size_min(done / 2 + 1, BATCH_RECORDS) : BATCH_RECORDS;
+}
+
 static bool fill_from_records(Chain *chain, Error *error) {
     Feed *feed = chain->feeds;
     /* Output is located through the input's batch, so a batch ends with that one; but a chain that passes
@@ -107,6 +113,7 @@ static bool fill_from_records(Chain *chain, Error *error) {
             chain->to_interpret = 0;
             if (!feed_refill(chain, feed, error)) return false;
             if (chain->is_absorbed) break;
+            set_limit(chain);
         }
     }
     return true;
@@ -175,7 +182,7 @@ static bool chain_next(Stream *stream, Batch *batch, Error *error) {
     buffer_clear(&chain->spans);
     chain->counted = 0;
     chain->is_full = false;
-    chain->limit = stream->hints.wants_few ? size_min(chain->emitted / 2 + 1, BATCH_RECORDS) : BATCH_RECORDS;
+    set_limit(chain);
     bool filled = (chain->is_partition ? fill_from_partition : fill_from_records)(chain, error);
     if (!filled && !hold_failure(chain, error)) return false;
     *batch = stream->hints.only_counts ? (Batch){.count = chain->counted} : batch_builder_batch(&chain->out);
