@@ -115,7 +115,7 @@ void tier_drop(Tier *tier) {
 static uint64_t site_key(const Request *request) {
     uint64_t key = request->job * 8U + request->output * 2U + request->is_progression;
     for (const LiveStep *step = request->steps; step < request->steps + request->step_count; step++) {
-        key = bits_mix(key + step->op * 4U + step->pairs_in * 2U + step->pairs_out);
+        key = bits_mix(key + step->op * 4U + step->pairs_in * 2U + step->pairs_out) + step->functions;
         key = bits_mix(key + value_hash(value_text(step->site))) + value_hash(value_text(step->label));
     }
     return key;

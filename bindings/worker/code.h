@@ -12,6 +12,7 @@
 typedef struct CodeHeader {
     uint64_t digest;      /* of the graphs */
     uint64_t fingerprint; /* of what it means: the same in every run, wherever its lines are */
+    uint64_t functions;   /* of the code in its last graph, whatever data that captures */
     uint32_t patch_count;
     uint8_t op, pairs_in, pairs_out;
     uint8_t writes;         /* it may write into a table that it did not make */

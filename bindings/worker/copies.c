@@ -256,6 +256,7 @@ static void describe_step(LiveStep *step, const Step *from, uint64_t seed) {
     step->pairs_out = code->header.pairs_out;
     step->label = code->label;
     step->site = code->site;
+    step->functions = code->header.functions;
     for (int slot = 0; slot < STEP_SLOTS; slot++) step->slots[slot] = LUA_NOREF;
     step->operation = from->operation;
     step->partition = from->partition;

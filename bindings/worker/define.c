@@ -186,6 +186,7 @@ static void append_graphs(lua_State *L, Packer *packer, CodeHeader *header) {
         Graph graph;
         graph_read(bytes.bytes, &graph);
         header->digest = digest_chain_word(header->digest, graph.header.digest);
+        header->functions = graph.header.functions;
         header->fingerprint = digest_chain_word(header->fingerprint, graph.header.fingerprint);
         buffer_append(&packer->result, bytes.bytes, bytes.size);
     }

@@ -39,6 +39,7 @@ enum {
 typedef struct GraphHeader {
     uint64_t digest;      /* of everything, and of the graphs that it refers to */
     uint64_t fingerprint; /* of the key and the shape */
+    uint64_t functions;   /* of its functions' code alone */
     uint64_t shape_size, extras_size;
     uint32_t key_size;
     uint32_t uses_all_globals;

@@ -160,6 +160,7 @@ static void write_function(Packing *packing, int function) {
     if (!prototype || packer->code.failed) raise_no_memory(L);
     uint64_t hash = digest_of(buffer_slice(&packer->code));
     buffer_append(&packer->shape, &hash, sizeof(uint64_t));
+    packing->functions += hash;
 
     packing->levels_read = LEVELS_FOLLOWED; /* until its mentions say less */
     for (int i = 1; lua_getupvalue(L, function, i); i++, lua_pop(L, 1)) {
@@ -202,6 +203,7 @@ static void push_bytes(const Packing *packing) {
           extras = buffer_slice(&packer->extras);
     GraphHeader header = {
         .shape_size = shape.size, extras.size, (uint32_t)key.size, packing->uses_all_globals};
+    header.functions = packing->functions;
     header.fingerprint = digest_chain(digest_of(key), shape);
     header.digest = digest_chain(digest_chain_word(header.fingerprint, packing->foreign_digest), extras);
 

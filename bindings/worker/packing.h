@@ -24,6 +24,7 @@ typedef struct Packing {
     int levels_read;  /* of the value being written, by way of the object that holds it */
     bool all_exposed; /* a table turned out to be exposed after its body was written */
     uint64_t foreign_digest;
+    uint64_t functions; /* as in GraphHeader */
 } Packing;
 
 /* That call's stack. */

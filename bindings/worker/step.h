@@ -46,6 +46,7 @@ typedef struct LiveStep {
     bool pairs_in, pairs_out;
     const char *label;     /* the operation that the user called, such as "sortBy" */
     const char *site;      /* such as "job.lua:12" */
+    uint64_t functions;    /* a digest of their code, which tells apart the steps that one line defines */
     int slots[STEP_SLOTS]; /* registry references, or LUA_NOREF */
     uint32_t operation, partition;
     Random random; /* what math.random draws from while this step's functions run */
