@@ -242,22 +242,32 @@ static int prepare_driver(lua_State *L) {
 }
 
 static void close_state(sparkl_context *context) {
-    if (!context->L) return;
     atomic_store(&context->driver, NULL);
     locale_t locale = enter_c_locale();
-    lua_close(context->L);
+    if (context->L) lua_close(context->L);
     leave_c_locale(locale);
-    context->L = NULL;
+    if (context->warner) lua_close(context->warner);
+    context->L = context->warner = NULL;
+    heap_destroy(&context->heap);
+    context->heap = (Heap){0};
+}
+
+static void pass_warning(void *warner, const char *text, int continues) {
+    lua_warning(warner, text, continues);
 }
 
 sparkl_status sparkl_open(sparkl_context *context) {
     if (!context) return SPARKL_NO_MEMORY;
     if (context->L) return SPARKL_OK;
-    context->L = luaL_newstate();
+    context->heap.limit = SIZE_MAX;
+    context->warner = luaL_newstate();
+    context->L = context->warner ? lua_newstate(heap_allocate, &context->heap) : NULL;
     if (!context->L) {
+        close_state(context);
         error_no_memory(&context->error);
         return SPARKL_NO_MEMORY;
     }
+    lua_setwarnf(context->L, pass_warning, context->warner);
     *(sparkl_context **)lua_getextraspace(context->L) = context;
     sparkl_status status = call_protected(context, prepare_driver, NULL);
     if (status != SPARKL_OK) close_state(context);

@@ -3,6 +3,7 @@
 
 #include "api/api.h"
 #include "embed/additions.h"
+#include "worker/heap.h"
 
 struct sparkl_context {
     Options options;
@@ -17,6 +18,8 @@ struct sparkl_context {
     } message;
 
     lua_State *L; /* NULL until it is open */
+    Heap heap;
+    lua_State *warner; /* an empty state, for the handler of `warn` that only luaL_newstate gives */
     _Atomic(Driver *) driver;
     atomic_bool running; /* whether a public call is in Lua */
     atomic_bool cancelled;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define PAGE_BYTES (16 * KIB)
-#define SEGMENT_BYTES MIB
+#define SMALL_SEGMENTS 2
 
 /* AddressSanitizer has to see every block. */
 #if defined(__SANITIZE_ADDRESS__)
@@ -53,22 +53,31 @@ static void page_unlink(HeapPage **list, HeapPage *page) {
         *list = page->next;
 }
 
+/* The first are small, so that a small heap pays for no huge page. */
+static size_t segment_size(size_t index) {
+    return index < SMALL_SEGMENTS ? MIB : 4 * HUGE_PAGE - READ_AHEAD;
+}
+
+static bool add_segment(Heap *heap) {
+    Error error;
+    if (!array_grow(&heap->segments, &heap->segment_capacity, heap->segment_count, sizeof(void *), &error))
+        return false;
+    size_t size = segment_size(heap->segment_count);
+    char *segment = bulk_alloc(size);
+    if (!segment) return false;
+    heap->segments[heap->segment_count++] = segment;
+    heap->fresh = segment + -(uintptr_t)segment % PAGE_BYTES;
+    heap->fresh_end = segment + size - (uintptr_t)(segment + size) % PAGE_BYTES;
+    return true;
+}
+
 static HeapPage *take_page(Heap *heap) {
     HeapPage *page = heap->empty;
     if (page) {
         heap->empty = page->next;
         return page;
     }
-    if (heap->fresh == heap->fresh_end) {
-        Error error;
-        if (!array_grow(&heap->segments, &heap->segment_capacity, heap->segment_count, sizeof(void *),
-                        &error))
-            return NULL;
-        char *segment = aligned_alloc(PAGE_BYTES, SEGMENT_BYTES);
-        if (!segment) return NULL;
-        heap->segments[heap->segment_count++] = heap->fresh = segment;
-        heap->fresh_end = segment + SEGMENT_BYTES;
-    }
+    if (heap->fresh == heap->fresh_end && !add_segment(heap)) return NULL;
     heap->fresh += PAGE_BYTES;
     return (HeapPage *)(heap->fresh - PAGE_BYTES);
 }
@@ -86,7 +95,7 @@ __attribute__((noinline)) static HeapPage *open_page(Heap *heap, size_t class) {
 }
 
 static inline void *allocate(Heap *heap, size_t size) {
-    if (!is_small(size)) return malloc(size + READ_AHEAD);
+    if (!is_small(size)) return bulk_alloc(size);
     size_t class = class_of(size);
     HeapPage *page = heap->open[class];
     if (UNLIKELY(!page) && !(page = open_page(heap, class))) return NULL;
@@ -100,7 +109,7 @@ static inline void *allocate(Heap *heap, size_t size) {
 static inline void release(Heap *heap, void *memory, size_t size) {
     while (UNLIKELY(atomic_load_explicit(&heap->paused, memory_order_acquire))) continue;
     if (!is_small(size)) {
-        free(memory);
+        bulk_free(memory, size);
         return;
     }
     HeapPage *page = (HeapPage *)((char *)memory - (uintptr_t)memory % PAGE_BYTES);
@@ -116,7 +125,7 @@ static inline void release(Heap *heap, void *memory, size_t size) {
 }
 
 __attribute__((noinline)) static void *resize(Heap *heap, void *block, size_t size, size_t new_size) {
-    if (!is_small(size) && !is_small(new_size)) return realloc(block, new_size + READ_AHEAD);
+    if (!is_small(size) && !is_small(new_size)) return bulk_resize(block, size, new_size);
     if (is_small(size) && is_small(new_size) && class_of(size) == class_of(new_size)) return block;
     void *moved = allocate(heap, new_size);
     if (!moved) return NULL;
@@ -160,6 +169,6 @@ void *heap_allocate(void *data, void *block, size_t size, size_t new_size) {
 }
 
 void heap_destroy(Heap *heap) {
-    for (size_t i = 0; i < heap->segment_count; i++) free(heap->segments[i]);
+    for (size_t i = 0; i < heap->segment_count; i++) bulk_free(heap->segments[i], segment_size(i));
     free(heap->segments);
 }

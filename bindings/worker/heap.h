@@ -1,5 +1,5 @@
-/* The allocator of a worker's Lua state. Lua tells the size of each block that it frees, and one thread uses
- * the state, so small blocks need no header and no lock: they come from pages of one size class each.
+/* The allocator of sparkl's Lua states. Lua tells the size of each block that it frees, and one thread uses
+ * a state, so small blocks need no header and no lock: they come from pages of one size class each.
  * Every block has READ_AHEAD readable bytes after it. */
 #pragma once
 

@@ -33,7 +33,7 @@ Test(heap, pages_freed_by_one_size_serve_another) {
         for (size_t i = 0; i < 4 * MIB / size; i++) blocks[i] = heap_allocate(&heap, NULL, 0, size);
         for (size_t i = 0; i < 4 * MIB / size; i++) heap_allocate(&heap, blocks[i], size, 0);
     }
-    cr_assert_leq(heap.segment_count, 5);
+    cr_assert_leq(heap.segment_count, 3);
     heap_destroy(&heap);
 }
 
