@@ -164,8 +164,8 @@ def percentiles(numbers: RDD, n: int) -> float:
 
 
 def accumulated(action: Function, amount: Function, merge: Function | None = None) -> object:
-    merging = merge and type("Merge", (AccumulatorParam,), {"zero": lambda _, x: x, "addInPlace": staticmethod(merge)})()
-    result = sc.accumulator(0, merging)
+    methods = {"zero": staticmethod(same), "addInPlace": merge}
+    result = sc.accumulator(0, type("Merge", (AccumulatorParam,), methods)() if merge else None)
     action(lambda x: result.add(amount(x)))
     return result.value
 
@@ -345,7 +345,7 @@ class Requests:
         return str(result() if callable(result) else result).lower()
 
 
-sc = SparkContext(f"local[{cores}]", "operations", conf=SparkConf().setAll([
+sc: SparkContext = SparkContext(f"local[{cores}]", "operations", conf=SparkConf().setAll([
     ("spark.ui.enabled", "false"), ("spark.ui.showConsoleProgress", "false"), ("spark.log.level", "ERROR"),
     ("spark.driver.host", "127.0.0.1"), ("spark.driver.memory", "8g"), ("spark.driver.maxResultSize", "0"),
     ("spark.python.worker.memory", "4g"), ("spark.local.dir", f"{scratch}/local")]))
