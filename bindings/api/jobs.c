@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/machine.h"
 #include "rdd/kinds.h"
+#include "rdd/narrow.h"
 #include "worker/records.h"
 
 /* The collector cannot see the caches and shuffles behind a small userdata. Whatever they hold took time to
@@ -134,16 +135,7 @@ static int add_result(lua_State *L) {
     return 0;
 }
 
-static bool deliver(void *data, size_t index, TaskResult *result, Error *error) {
-    Results *results = data;
-    results->count += result->count;
-    results->bytes += result->bytes.size;
-    if (results->form != FORM_SPOOLS && !result_check_size(results->bytes, results->byte_limit, error))
-        return false;
-    if (results->form == FORM_SUMMARY)
-        results->kept[index] = (TaskResult){.bytes = buffer_take(&result->bytes), .count = result->count};
-    if (results->form >= FORM_SUMMARY) return true;
-    results->index = index;
+static bool decode(Results *results, TaskResult *result, Error *error) {
     results->latest = result;
     lua_State *L = results->L;
     lua_pushcfunction(L, add_result);
@@ -160,6 +152,19 @@ static bool deliver(void *data, size_t index, TaskResult *result, Error *error) 
     error_set(error, status == LUA_ERRMEM ? ERROR_MEMORY : ERROR_USAGE, "%s", message);
     lua_pop(L, 1);
     return false;
+}
+
+static bool deliver(void *data, size_t index, TaskResult *result, Error *error) {
+    Results *results = data;
+    results->count += result->count;
+    results->bytes += result->bytes.size;
+    if (results->form != FORM_SPOOLS && !result_check_size(results->bytes, results->byte_limit, error))
+        return false;
+    if (results->form == FORM_SUMMARY)
+        results->kept[index] = (TaskResult){.bytes = buffer_take(&result->bytes), .count = result->count};
+    if (results->form >= FORM_SUMMARY) return true;
+    results->index = index;
+    return decode(results, result, error);
 }
 
 /* Runs the job, and appends what its sink makes of all the results. Never raises. */
@@ -213,8 +218,9 @@ static int core_run(lua_State *L) {
     if (results.form == FORM_SUMMARY) {
         Buffer *summary = api_push_buffer(L);
         if (!run_for_summary(L, &job, &results, summary, &error)) return api_raise(L, &error);
-        record_push(L, value_in(buffer_slice(summary)));
-        lua_rawseti(L, INTO, 1);
+        Slice bytes = buffer_slice(summary);
+        TaskResult values = {.bytes = *summary, .count = values_count(bytes)};
+        if (!decode(&results, &values, &error)) return api_raise(L, &error);
     } else if (!api_run(L, RDD, &job, &error)) {
         return api_raise(L, &error);
     }
@@ -222,7 +228,17 @@ static int core_run(lua_State *L) {
     return 1;
 }
 
+static int core_draw_picks(lua_State *L) {
+    Value params = api_check_value(L, 1);
+    Buffer *picks = api_push_buffer(L), *partitions = api_push_buffer(L);
+    Error error;
+    if (!sample_draw_picks(params, picks, partitions, &error)) return api_raise(L, &error);
+    lua_pushlstring(L, picks->bytes, picks->size);
+    record_push(L, value_in(buffer_slice(partitions)));
+    return 2;
+}
+
 void core_add_jobs(lua_State *L) {
-    lua_pushcfunction(L, core_run);
-    lua_setfield(L, -2, "run");
+    static const luaL_Reg functions[] = {{"run", core_run}, {"drawPicks", core_draw_picks}, {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
 }

@@ -146,7 +146,7 @@ function base.asPairs(rdd) return core.hasPairs(rdd) and rdd or base.chain(rdd, 
 ---| "map" # each result is a block of pairs: set them in a table, refusing keys that it could not look up
 ---| "partitions" # each result is one value or empty: item i is that of the i-th partition run, or nil
 ---| "counts" # item i is the count of the i-th partition run
----| "summary" # item 1 is what the sink's `summarize` makes of all the results
+---| "summary" # the items are the values that the sink's `summarize` makes of all the results
 ---| "spools" # item i is the i-th result of the "spool" sink, as a `sparkl.Spooled`
 ---| "nothing"
 

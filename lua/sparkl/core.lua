@@ -219,6 +219,12 @@ function core.partitionerInfo(partitioner) end
 ---@return integer count the sum of the tasks' counts
 function core.run(rdd, sink, params, as, into, partitions, continues, merges) end
 
+--- See `sample_draw_picks`.
+---@param sample {count: integer, replace: boolean, seed: integer, sizes: integer[], total: integer}
+---@return string picks
+---@return integer[] partitions
+function core.drawPicks(sample) end
+
 --- A partition's records, fetched but not decoded.
 ---@class sparkl.Spooled
 

@@ -97,48 +97,6 @@ function RDD:randomSplit(weights, seed)
   return parts
 end
 
---- `n` positions from 0 to `total - 1`, in random order.
----@param n integer
----@param total integer
----@param replace boolean
----@param seed integer
----@return integer[]
-local function drawPositions(n, total, replace, seed)
-  local positions, moved = {}, {} -- `moved` is a Fisher-Yates shuffle's array, where it has changed
-  seed = mix(seed)
-  for i = 1, n do
-    local drawn = (mix(seed + i * GOLDEN) >> 1) % total
-    positions[i] = moved[drawn] or drawn
-    if not replace then
-      total = total - 1
-      moved[drawn] = moved[total] or total
-    end
-  end
-  return positions
-end
-
---- The records at some positions, and the indices of `positions` in the order of those records.
----@param rdd sparkl.RDD
----@param sizes integer[]
----@param positions integer[]
----@return any[] records
----@return integer[] order
-local function fetch(rdd, sizes, positions)
-  local order, picks, partitions = {}, {}, {}
-  for i = 1, #positions do order[i] = i end
-  order = require("sparkl").sort(order, function(i) return positions[i] end)
-  local partition, start = 1, 0
-  for rank, i in ipairs(order) do
-    while positions[i] >= start + sizes[partition] do partition, start = partition + 1, start + sizes[partition] end
-    if partitions[#partitions] ~= partition then partitions[#partitions + 1] = partition end
-    picks[rank] = string.pack("<I8I8", partition - 1, positions[i] - start)
-  end
-  local job = {
-    sink = "sample_pick", params = { picks = table.concat(picks) }, partitions = partitions, continues = true,
-  }
-  return base.run(rdd, job), order
-end
-
 --- A list of `n` records chosen at random, in random order; without replacement, at most all of them.
 ---
 --- It counts the RDD first, so it computes it twice unless it is cached.
@@ -154,8 +112,9 @@ function RDD:takeSample(withReplacement, n, seed)
   local sizes, total = base.run(self, { sink = "count", as = "counts" })
   if not replace then n = math.min(n, total) end
   if n == 0 or total == 0 then return {} end
-  local records, order = fetch(self, sizes, drawPositions(check.integer(n, "n", 0, 100000000), total, replace, seed))
-  local sample = {}
-  for rank, i in ipairs(order) do sample[i] = records[rank] end
-  return sample
+  check.integer(n, "n", 0, 100000000)
+  local picks, partitions = core.drawPicks({ count = n, replace = replace, seed = seed, sizes = sizes, total = total })
+  local params = { picks = picks, seed = seed }
+  local job = { sink = "sample_pick", params = params, as = "summary", partitions = partitions, continues = true }
+  return (base.run(self, job))
 end

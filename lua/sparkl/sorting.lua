@@ -65,17 +65,7 @@ function RDD:repartitionAndSortWithinPartitions(partitions, ascending)
   return sortWithin(base.asPairs(self), keys.isDescending(ascending), partitions)
 end
 
----@param list any[]
-local function reverse(list)
-  local count = #list
-  for i = 1, count // 2 do list[i], list[count + 1 - i] = list[count + 1 - i], list[i] end
-end
-
----@param pair any[]
----@return any
-local function keyOf(pair) return pair[1] end
-
---- The first `limit` records in order: each task finds its own, and those are sorted here.
+--- The first `limit` records in order.
 ---@param rdd sparkl.RDD
 ---@param limit integer
 ---@param keyFn any
@@ -86,16 +76,7 @@ local function best(rdd, limit, keyFn, descending)
   if ranked then rdd = keys.by(rdd, keyFn) end
   if limit == 0 then return {} end
   local params = { limit = limit, descending = descending, ranked = ranked }
-  local found = base.run(rdd, { sink = "best", params = params, as = ranked and "records" or "values" })
-  -- Reversing before as well as after keeps equal records in their order.
-  if descending then reverse(found) end
-  base.sortList(found, ranked and keyOf or nil)
-  if descending then reverse(found) end
-  local records = {}
-  for i = 1, math.min(limit, #found) do
-    if ranked then records[i] = found[i][2] else records[i] = found[i] end
-  end
-  return records
+  return (base.run(rdd, { sink = "best", params = params, as = "summary" }))
 end
 
 --- The `n` smallest records, or those with the smallest keys, smallest first.

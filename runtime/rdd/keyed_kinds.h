@@ -24,7 +24,8 @@ extern const RddKind as_keys_kind, half_kind, lookup_kind;
 
 /* The map sides of the shuffles above. */
 extern const Sink shuffle_sink, combine_sink, runs_sink, samples_sink;
-/* "best"  {limit, descending, ranked}: a block of the first records in order; with `ranked`, by key alone
+/* "best"  {limit, descending, ranked}: the summary is the first records in order; with `ranked`, the values
+ *         of the first keys
  * "pick"  {ranks, starts}: a block of the keys at these ascending places in the whole RDD, from 0, where
  *         `starts` has the place of each partition's first */
 extern const Sink best_sink, pick_sink;

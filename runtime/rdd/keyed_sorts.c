@@ -118,14 +118,19 @@ static bool offer_all(Best *best, Stream *input, Error *error) {
     return false;
 }
 
+static Best best_for(Value params) {
+    Best best = best_of((size_t)field_integer(params, "limit", 1), is_descending(params));
+    best.slack = 128;
+    return best;
+}
+
 static bool run_best(Value params, Value partitioner, Stream *input, TaskResult *result, Error *error) {
     (void)partitioner;
     Task *task = input->task;
     bool ranked = field_boolean(params, "ranked", false);
     assert(input->pairs || !ranked);
     if (!ranked) input = stream_as_values(input, error);
-    Best best = best_of((size_t)field_integer(params, "limit", 1), is_descending(params));
-    best.slack = 128;
+    Best best = best_for(params);
     bool ok = input && offer_all(&best, input, error);
     stream_close(input);
     for (; ok && result->count < pile_count(&best.pile); result->count++) {
@@ -137,7 +142,24 @@ static bool run_best(Value params, Value partitioner, Stream *input, TaskResult 
     return ok && buffer_check(&result->bytes, error);
 }
 
-const Sink best_sink = {.name = "best", .run = run_best};
+static bool summarize_best(Value params, const ShuffleInput *input, Buffer *summary, Error *error) {
+    bool ranked = field_boolean(params, "ranked", false), ok = true;
+    Best best = best_for(params);
+    for (uint32_t i = 0; i < input->count; i++) {
+        Slice found = buffer_slice(&input->results[i].bytes);
+        for (Value rank, record = value_nil(); ok && values_next(&found, &rank);) {
+            if (ranked) values_next(&found, &record);
+            ok = best_offer(&best, rank, record, error);
+        }
+    }
+    ok = ok && best_settle(&best, error);
+    for (size_t i = 0; ok && i < pile_count(&best.pile); i++)
+        value_append(summary, ranked ? pile_value(&best.pile, i) : pile_key(&best.pile, i));
+    pile_destroy(&best.pile);
+    return ok;
+}
+
+const Sink best_sink = {.name = "best", .run = run_best, .summarize = summarize_best};
 
 static bool pick_keys(TableCursor ranks, int64_t start, Stream *input, TaskResult *result, Error *error) {
     Batch batch = {0};

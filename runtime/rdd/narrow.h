@@ -22,9 +22,14 @@ extern const Sink stats_sink;     /* -> {count, sum, mean, squares, min, max} */
 extern const Sink extent_sink;    /* -> {min, max}, NaN aside */
 extern const Sink histogram_sink; /* {edges} -> the list of counts */
 extern const Sink distinct_sink;  /* {precision} -> an estimate of the number of distinct records */
-
-/* {picks}: a block of the records at these places, which are packed (partition, position) words, ascending */
+/* {picks, seed} -> the records at the picks, shuffled. Picks are packed (partition, position) words,
+ * ascending. */
 extern const Sink sample_pick_sink;
+
+/* For {count, replace, seed, sizes, total}, draws `count` of the `total` records in partitions of those
+ * sizes. Appends the picks, and the list of the partitions that have any, from 1. */
+bool sample_draw_picks(Value params, Buffer *picks, Buffer *partitions, Error *error);
+
 extern const Sink spool_sink; /* {memory}: see narrow_spooled.h */
 
 /* The base of a stream that reads one other and builds its batches. */

@@ -6,6 +6,7 @@
 #include "rdd/narrow.h"
 #include "record/order.h"
 #include "record/table.h"
+#include "shuffle/word_sort.h"
 
 typedef struct Stratum {
     Value key;
@@ -141,6 +142,55 @@ const RddKind sample_kind = {.name = "sample", .compute = sample_compute};
 
 enum { PICK_SIZE = 2 * sizeof(uint64_t) };
 
+/* With a record in this many to be picked, passing over all of them is quicker than sorting draws. */
+#define DENSE_SAMPLE 8
+
+static void select_positions(SortEntry *drawn, size_t count, uint64_t total, Random *random) {
+    for (uint64_t position = 0, found = 0; found < count; position++) {
+        drawn[found].word = position;
+        found += random_fraction(random) * (double)(total - position) < (double)(count - found);
+    }
+}
+
+/* Without replacement, it draws again for each duplicate. `drawn` has room for twice the count. */
+static void draw_positions(SortEntry *drawn, size_t count, uint64_t total, bool replace, Random *random) {
+    for (size_t found = 0; found < count;) {
+        for (size_t i = found; i < count; i++) drawn[i].word = random_up_to(random, total - 1);
+        sort_by_word(drawn, drawn + count, count);
+        if (replace) return;
+        found = 1;
+        for (size_t i = 1; i < count; i++)
+            if (drawn[i].word != drawn[found - 1].word) drawn[found++] = drawn[i];
+    }
+}
+
+bool sample_draw_picks(Value params, Buffer *picks, Buffer *partitions, Error *error) {
+    size_t count = (size_t)field_integer(params, "count", 0), room = 2 * count * sizeof(SortEntry);
+    uint64_t total = (uint64_t)field_integer(params, "total", 0), start = 0;
+    bool replace = field_boolean(params, "replace", false);
+    Random random = random_seeded((uint64_t)field_integer(params, "seed", 0), UINT64_MAX, 0);
+    SortEntry *drawn = bulk_alloc(room);
+    if (!drawn) return error_no_memory(error);
+    if (!replace && total / DENSE_SAMPLE <= count)
+        select_positions(drawn, count, total, &random);
+    else
+        draw_positions(drawn, count, total, replace, &random);
+
+    TableCursor sizes = table_cursor(table_field(params, "sizes"));
+    size_t next = 0, used = 0, begun = list_begin(partitions);
+    for (Value size; table_next_item(&sizes, &size); start += (uint64_t)size.integer) {
+        size_t first = next;
+        for (; next < count && drawn[next].word - start < (uint64_t)size.integer; next++)
+            buffer_append(picks, (uint64_t[]){sizes.index - 1, drawn[next].word - start}, PICK_SIZE);
+        if (next == first) continue;
+        value_append(partitions, value_integer(sizes.index));
+        used++;
+    }
+    list_end(partitions, begun, used);
+    bulk_free(drawn, room);
+    return buffer_check(picks, error) && buffer_check(partitions, error);
+}
+
 /* The first pick that is not before the partition. */
 static const char *first_pick(Slice picks, uint64_t partition) {
     size_t low = 0, high = picks.size / PICK_SIZE;
@@ -175,9 +225,28 @@ static bool pick_records(Slice picks, Stream *input, TaskResult *result, Error *
 
 static bool pick_run(Value params, Value partitioner, Stream *input, TaskResult *result, Error *error) {
     (void)partitioner;
-    bool succeeded = pick_records(field_string(params, "picks"), input, result, error);
+    input = stream_as_values(input, error);
+    bool succeeded = input && pick_records(field_string(params, "picks"), input, result, error);
     stream_close(input);
     return succeeded;
 }
 
-const Sink sample_pick_sink = {.name = "sample_pick", .run = pick_run};
+static bool pick_summarize(Value params, const ShuffleInput *input, Buffer *summary, Error *error) {
+    Value *records = memory_new(field_string(params, "picks").size / PICK_SIZE, sizeof *records, error);
+    if (!records) return false;
+    Random random = random_seeded((uint64_t)field_integer(params, "seed", 0), UINT64_MAX, 1);
+    size_t count = 0;
+    for (uint32_t i = 0; i < input->count; i++) {
+        Slice picked = buffer_slice(&input->results[i].bytes);
+        for (Value record; values_next(&picked, &record); count++) {
+            size_t place = random_up_to(&random, count);
+            records[count] = records[place];
+            records[place] = record;
+        }
+    }
+    for (size_t i = 0; i < count; i++) value_append(summary, records[i]);
+    free(records);
+    return true;
+}
+
+const Sink sample_pick_sink = {.name = "sample_pick", .run = pick_run, .summarize = pick_summarize};

@@ -6,8 +6,17 @@
 #include "record/table.h"
 #include "shuffle/best.h"
 
-/* The kinds of state that are not scalars: a view's kind plus this, or else one Ranking. */
-enum { STATE_VIEW = VALUE_KINDS, STATE_RANKING = 2 * VALUE_KINDS };
+/* The kinds of state that are not scalars: a view's kind plus this, a chain of `size` Links, or one Ranking.
+ */
+enum { STATE_VIEW = VALUE_KINDS, STATE_CHAIN = 2 * VALUE_KINDS, STATE_RANKING };
+
+/* A key's first few values are only chained, since a Ranking takes allocations of its own. */
+#define CHAIN_LIMIT 12
+
+typedef struct Link {
+    Value value;
+    const struct Link *older;
+} Link;
 
 typedef struct Ranking {
     Best best;
@@ -67,21 +76,56 @@ static size_t ranking_memory(const Ranking *ranking) {
     return ranking->best.pile.bytes.capacity + ranking->best.pile.entries.capacity + 2 * (size_t)READ_AHEAD;
 }
 
-static bool rank_value(Native *self, Value *state, Value value, Error *error) {
-    Ranking *ranking = (Ranking *)state->bytes;
-    if (state->kind == VALUE_NIL) {
-        ranking = arena_alloc(&self->arena, sizeof *ranking);
-        if (!ranking) return error_no_memory(error);
-        *ranking = (Ranking){best_of(self->limit, true), self->rankings};
-        self->rankings = ranking;
-        *state = (Value){.kind = STATE_RANKING, .bytes = (const char *)ranking};
-    } else {
-        self->ranking_bytes -= ranking_memory(ranking);
+static Value rank_of(const Native *self, Value value) {
+    return self->ranked ? value_in((Slice){value.bytes + 4, value.size - 4}) : value;
+}
+
+static bool add_to_chain(Native *self, Value *state, Value value, Error *error) {
+    Link *link = arena_alloc(&self->arena, sizeof *link);
+    if (!link || !value_keep(&value, &self->arena)) return error_no_memory(error);
+    *link = (Link){value, (const Link *)state->bytes};
+    *state = (Value){.kind = STATE_CHAIN, .size = state->size + 1, .bytes = (const char *)link};
+    return true;
+}
+
+/* Largest first, and of equal ranks the older first. */
+static void sort_chain(const Native *self, Value chain, Value *sorted) {
+    size_t count = 0;
+    for (const Link *link = (const Link *)chain.bytes; link; link = link->older) {
+        Value rank = rank_of(self, link->value);
+        size_t at = count++;
+        for (; at > 0 && sort_compare(rank, rank_of(self, sorted[at - 1]), true) <= 0; at--)
+            sorted[at] = sorted[at - 1];
+        sorted[at] = link->value;
     }
-    bool ok = self->ranked ? best_offer(&ranking->best, table_item(value, 0), value, error)
-                           : best_offer(&ranking->best, value, value_nil(), error);
+}
+
+static bool add_to_ranking(Native *self, Ranking *ranking, Value value, Error *error) {
+    self->ranking_bytes -= ranking_memory(ranking);
+    bool ok = best_offer(&ranking->best, rank_of(self, value), self->ranked ? value : value_nil(), error);
     self->ranking_bytes += ranking_memory(ranking);
     return ok;
+}
+
+static bool replace_chain(Native *self, Value *state, Error *error) {
+    Ranking *ranking = arena_alloc(&self->arena, sizeof *ranking);
+    if (!ranking) return error_no_memory(error);
+    *ranking = (Ranking){best_of(self->limit, true), self->rankings};
+    self->rankings = ranking;
+    self->ranking_bytes += ranking_memory(ranking);
+    Value sorted[CHAIN_LIMIT] = {0};
+    sort_chain(self, *state, sorted);
+    *state = (Value){.kind = STATE_RANKING, .bytes = (const char *)ranking};
+    for (size_t i = 0; i < size_min(CHAIN_LIMIT, self->limit); i++)
+        if (!add_to_ranking(self, ranking, sorted[i], error)) return false;
+    return true;
+}
+
+static bool rank_value(Native *self, Value *state, Value value, Error *error) {
+    if (state->kind != STATE_RANKING && state->size < CHAIN_LIMIT)
+        return add_to_chain(self, state, value, error);
+    if (state->kind != STATE_RANKING && !replace_chain(self, state, error)) return false;
+    return add_to_ranking(self, (Ranking *)state->bytes, value, error);
 }
 
 static bool largest_add(Combiner *combiner, Value *const *states, const Batch *records, Stream *source,
@@ -111,13 +155,19 @@ static bool export_ranking(const Native *self, Pile *pile, Value *list, Arena *a
     return list_make(arena, items, count, list) || error_no_memory(error);
 }
 
+static bool export_largest(const Native *self, Value state, Value *list, Arena *arena, Error *error) {
+    if (state.kind == STATE_RANKING)
+        return export_ranking(self, &((Ranking *)state.bytes)->best.pile, list, arena, error);
+    assert(state.kind == STATE_CHAIN);
+    Value sorted[CHAIN_LIMIT] = {0};
+    sort_chain(self, state, sorted);
+    return list_make(arena, sorted, size_min(state.size, self->limit), list) || error_no_memory(error);
+}
+
 static bool largest_export(Combiner *combiner, Value *const *states, size_t count, Value *values,
                            Arena *arena, Error *error) {
-    for (size_t i = 0; i < count; i++) {
-        assert(states[i]->kind == STATE_RANKING);
-        Pile *pile = &((Ranking *)states[i]->bytes)->best.pile;
-        if (!export_ranking((Native *)combiner, pile, &values[i], arena, error)) return false;
-    }
+    for (size_t i = 0; i < count; i++)
+        if (!export_largest((Native *)combiner, *states[i], &values[i], arena, error)) return false;
     return true;
 }
 

@@ -98,7 +98,7 @@ typedef struct Sink {
     const char *name;
     /* `partitioner` describes the shuffle's, if this writes one. Owns `input`. */
     bool (*run)(Value params, Value partitioner, Stream *input, TaskResult *result, Error *error);
-    /* Optional, for a shuffle. Runs on the driver once all map tasks are done, and appends one value. */
+    /* Optional. Runs on the driver once all tasks are done, and appends values: for a shuffle, one. */
     bool (*summarize)(Value params, const ShuffleInput *input, Buffer *summary, Error *error);
     bool writes_runs; /* its map output is sorted runs, which the summary cuts into partitions */
 } Sink;

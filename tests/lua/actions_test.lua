@@ -181,6 +181,18 @@ t.test("takeSample has the size asked for", function()
   t.equal(rdd:takeSample(true, 5, 1), rdd:coalesce(2):takeSample(true, 5, 1))
 end)
 
+t.test("a sparse takeSample is even, and repeats no record", function()
+  local rdd, seen = sc:range(1, 50, 1, 3), {}
+  for seed = 1, 400 do
+    local sample = sparkl.sort(rdd:takeSample(false, 5, seed))
+    for i = 1, 5 do
+      assert(sample[i] ~= sample[i + 1])
+      seen[sample[i]] = (seen[sample[i]] or 0) + 1
+    end
+  end
+  for x = 1, 50 do t.near(seen[x], 40, 25) end
+end)
+
 t.test("takeSample favours no record and no order", function()
   local rdd, orders = sc:parallelize({ "a", "b", "c" }, 2), {}
   for seed = 1, 600 do orders[seed] = table.concat(rdd:takeSample(false, 2, seed)) end

@@ -251,6 +251,19 @@ t.test("of several keys that do not belong in a list, the error names the least"
   t.contains(twins.run(function(sc) return sc:range(1, 1):flatMap(record):collect() end), 'the key "b"')
 end)
 
+twins.compiles("a long search for the first record", function(sc)
+  return sc:range(1, 1e12, 1, 1):filter(function(n) return n % 200000 == 0 end):first()
+end, 0.9)
+
+t.test("the functions that one line applies are judged apart", function()
+  t.withContext({ master = "local[1]", jit = "always" }, function(sc)
+    local function total(f) return sc:range(1, 3000):map(f):map(math.abs):sum() end
+    t.equal(total(function(n) return os.time() and n end), 4501500)
+    t.equal(total(function(n) return n end), 4501500)
+    t.equal(twins.compiledShare(sc), 1.0)
+  end)
+end)
+
 t.test("explain names the line that stops a function", function()
   t.withContext({ jit = "always" }, function(sc)
     local numbers, line = sc:range(1, 3), debug.getinfo(1, "l").currentline

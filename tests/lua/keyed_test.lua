@@ -204,6 +204,19 @@ t.test("of equal ranks, the earlier record comes first", function()
   t.equal(keyed:topByKey(2, function(_, word) return -#word end):values():collect(), { { "bee", "ant" } })
 end)
 
+t.test("topByKey keeps the earlier of equal ranks, however many values a key has", function()
+  local records, groups = {}, {}
+  for key = 1, 60 do
+    groups[key] = {}
+    for i = 1, key do records[#records + 1], groups[key][i] = { key, i }, i end
+    sparkl.sort(groups[key], function(i) return -(i * 7 % 5) end)
+  end
+  for _, n in ipairs({ 1, 5, 12, 13, 40 }) do
+    local found = sc:parallelize(records, 7):topByKey(n, function(i) return i * 7 % 5 end):collectAsMap()
+    for key, group in ipairs(groups) do t.equal(found[key], table.move(group, 1, n, 1, {})) end
+  end
+end)
+
 t.test("empty RDDs", function()
   local none = sc:emptyRDD()
   t.equal({ none:top(3), none:sortByKey():collect(), none:countByValue() }, { {}, {}, {} })
