@@ -2,8 +2,17 @@
 
 #include <xxhash.h>
 
+/* Where the library has them, the same functions pick the processor's widest vectors. */
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
+
 uint64_t digest_of(Slice bytes) {
     return XXH3_64bits(bytes.bytes, bytes.size);
+}
+
+uint64_t digest_seeded(Slice bytes, uint64_t seed) {
+    return XXH3_64bits_withSeed(bytes.bytes, bytes.size, seed);
 }
 
 uint64_t digest_chain(uint64_t digest, Slice item) {

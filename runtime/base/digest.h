@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 
 uint64_t digest_of(Slice bytes);
+uint64_t digest_seeded(Slice bytes, uint64_t seed);
 /* Continues a digest with one more item. The items' boundaries count. */
 uint64_t digest_chain(uint64_t digest, Slice item);
 uint64_t digest_chain_word(uint64_t digest, uint64_t word);

@@ -3,8 +3,7 @@
 #include <inttypes.h>
 #include <lz4.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "base/digest.h"
 
 /* The header: u64 checksum of all that follows it, then u32s: stored size, block size, record count. The
  * block is stored as it is when the two sizes are equal. */
@@ -13,13 +12,13 @@ enum { CHECKED_FROM = 8, STORED_SIZE_AT = 8, BLOCK_SIZE_AT = 12, COUNT_AT = 16, 
 #define LZ4_BEST_RATIO 255
 
 static uint64_t checksum(Slice frame, uint64_t seed) {
-    return XXH3_64bits_withSeed(frame.bytes + CHECKED_FROM, frame.size - CHECKED_FROM, seed);
+    return digest_seeded((Slice){frame.bytes + CHECKED_FROM, frame.size - CHECKED_FROM}, seed);
 }
 
 /* Falls back to a plain copy unless compressing makes the block smaller. */
-static size_t store_block(Slice block, char *into) {
+static size_t store_block(Slice block, bool compress, char *into) {
     int size = 0;
-    if (block.size > 1 && block.size <= LZ4_MAX_INPUT_SIZE) {
+    if (compress && block.size > 1 && block.size <= LZ4_MAX_INPUT_SIZE) {
         int room = LZ4_compressBound((int)block.size);
         size = LZ4_compress_default(block.bytes, into, (int)block.size, room);
     }
@@ -28,17 +27,25 @@ static size_t store_block(Slice block, char *into) {
     return block.size;
 }
 
-void frame_append(Buffer *frames, Block block, uint64_t seed) {
+static void append(Buffer *frames, Block block, uint64_t seed, bool compress) {
     size_t size = block.bytes.size;
     if (size > UINT32_MAX || block.count > UINT32_MAX) frames->failed = true;
     char *frame = frames->failed ? NULL : buffer_reserve(frames, HEADER_SIZE + size + size / 255 + 16);
     if (!frame) return;
-    size_t stored = store_block(block.bytes, frame + HEADER_SIZE);
+    size_t stored = store_block(block.bytes, compress, frame + HEADER_SIZE);
     store_u32(frame + STORED_SIZE_AT, (uint32_t)stored);
     store_u32(frame + BLOCK_SIZE_AT, (uint32_t)size);
     store_u32(frame + COUNT_AT, (uint32_t)block.count);
     store_u64(frame, checksum((Slice){frame, HEADER_SIZE + stored}, seed));
     frames->size += HEADER_SIZE + stored;
+}
+
+void frame_append(Buffer *frames, Block block, uint64_t seed) {
+    append(frames, block, seed, true);
+}
+
+void frame_append_plain(Buffer *frames, Block block, uint64_t seed) {
+    append(frames, block, seed, false);
 }
 
 FrameReader frame_reader(const File *file, uint64_t offset, uint64_t end, size_t buffer_size) {
@@ -71,7 +78,8 @@ static bool fill_window(FrameReader *reader, size_t size, Error *error) {
     if (have) memmove(reader->window.bytes, reader->window.bytes + reader->position, have);
     reader->window.size = have;
     reader->position = 0;
-    size_t wanted = size_min(size_max(size - have, reader->buffer_size), left), got;
+    /* A large frame brings only the next one's header with it, so that little has to be moved. */
+    size_t wanted = size_min(size_max(size + HEADER_SIZE, reader->buffer_size) - have, left), got;
     char *end = buffer_reserve(&reader->window, wanted);
     if (!end) return error_no_memory(error);
     if (!file_read_at(reader->file, end, wanted, reader->offset, &got, error)) return false;
