@@ -77,7 +77,7 @@ jobs["a spill"] = {
   end,
 }
 
-local function openFileCount() return tonumber((t.shell("ls -l /proc/$PPID/fd | grep -vc pipe:"))) end
+local function openFileCount() return tonumber((t.shell("ls -l /proc/$PPID/fd 2>&1 | grep -c '> [^p]'"))) end
 
 local function sweep(context, job, point, folder)
   local stored, failures, n = job.run(context, folder, 0), 0, 1
