@@ -174,7 +174,7 @@ void watch_unknowable(lua_State *L, const char *what) {
 }
 
 void watch_variable(lua_State *L, const char *name) {
-    sight(L, read_of_variable(name));
+    if (interested(L)) sight(L, read_of_variable(name));
 }
 
 void watch_use_module(lua_State *L, int name) {

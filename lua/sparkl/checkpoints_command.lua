@@ -41,21 +41,13 @@ local function findTargets(sc, nameOrPath)
   return #inside > 0 and not core.shelfState(path) and inside or { { label = nameOrPath, path = path } }
 end
 
---- The stored RDDs of a target: its own, and then those of a loop's state.
 ---@param sc sparkl.Context
 ---@param target sparkl.Target
 ---@return sparkl.RDD[]?
 ---@return string? fault
 local function open(sc, target)
-  local first, fault = core.openStored(sc, target.path)
-  if not first then return nil, shelves.explainFault(sc, target.label, fault) end
-  local readers = { first }
-  for _, generation in ipairs((core.storedInfo(first).origin or {}).keeps or {}) do
-    local member, memberFault = core.openStored(sc, target.path .. "/" .. generation)
-    if not member then return nil, memberFault end
-    readers[#readers + 1] = member
-  end
-  return readers
+  local readers, fault = shelves.open(sc, target.path)
+  return readers, fault and shelves.explainFault(sc, target.label, fault)
 end
 
 ---@param readers sparkl.RDD[]

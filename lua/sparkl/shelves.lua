@@ -43,6 +43,24 @@ function shelves.find(sc, nameOrPath)
   return isName and shelf or (nameOrPath:gsub("(.)/+$", "%1")), isName
 end
 
+--- The readers of what is stored at a path: its own, and then those of a loop's state.
+---@param sc sparkl.Context
+---@param path string
+---@param failed? string the generation with which this has failed already
+---@return sparkl.RDD[]?
+---@return string? fault
+function shelves.open(sc, path, failed)
+  local first, fault = core.openStored(sc, path)
+  if not first then return nil, fault end
+  local info, readers = core.storedInfo(first), { first }
+  for i, generation in ipairs((info.origin or {}).keeps or {}) do
+    readers[i + 1], fault = core.openStored(sc, path .. "/" .. generation)
+    if fault and info.folder == failed then return nil, fault end
+    if fault then return shelves.open(sc, path, info.folder) end -- a running loop may have replaced the round
+  end
+  return readers
+end
+
 --- Why `find` led nowhere.
 ---@param sc sparkl.Context
 ---@param nameOrPath string

@@ -136,14 +136,14 @@ end
 ---@return sparkl.RDD?
 ---@return string? fault
 local function openStored(sc, path)
-  local reader, fault = core.openStored(sc, path)
-  if not reader then return nil, fault end
-  local loop = (core.storedInfo(reader).origin or {}).loop
+  local readers, fault = shelves.open(sc, path)
+  if not readers then return nil, fault end
+  local loop = (core.storedInfo(readers[1]).origin or {}).loop
   local member = loop and loop.state.members[1]
   if loop and not (member and #member.place == 1) then
     check.fail("%s holds a loop whose state is not one RDD", path)
   end
-  if loop then return openStored(sc, path .. "/" .. member.generation) end
+  local reader = readers[#readers]
   base.observe(sc, reader)
   return reader
 end

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "base/digest.h"
-#include "base/random.h"
 #include "rdd/checkpoint.h"
 #include "rdd/kinds.h"
 #include "shuffle/map_output.h"
@@ -78,6 +77,20 @@ static bool chain_fields(const Node *node, Value fields, uint64_t *digest, Error
     return true;
 }
 
+static void add_notes(const Node *node, const Buffer *notes) {
+    Slice rest = buffer_slice(notes);
+    for (Value note; values_next(&rest, &note);) {
+        Value read = table_field(note, "read");
+        if (read_unknowable(read).kind == VALUE_STRING)
+            set_unknowable(node->print, value_slice(read_unknowable(read)));
+        else if (read.kind != VALUE_NIL)
+            value_set_add(&node->history->reads, read);
+        else
+            value_set_add(&node->history->tallies, note);
+    }
+    if (notes->failed) node->history->reads.bytes.failed = true;
+}
+
 static bool inherits_partitioner(const Rdd *rdd) {
     for (size_t i = 0; i < rdd->dependency_count; i++)
         if (rdd->dependencies[i].parent->partitioner == rdd->partitioner) return true;
@@ -94,6 +107,7 @@ static bool chain_partitioner(const Node *node, Error *error) {
     if (!partitioner->sampled_from)
         return chain_fields(node, partitioner_description(partitioner), layout, error);
     *layout = digest_chain_word(*layout, partitioner->sampled_from);
+    add_notes(node, &partitioner->sampled_notes);
     return true;
 }
 
@@ -108,20 +122,6 @@ static void chain_splits(const Node *node) {
     }
 }
 
-static void add_notes(const Node *node, const ValueSet *notes) {
-    Slice rest = buffer_slice(&notes->bytes);
-    for (Value note; values_next(&rest, &note);) {
-        Value read = table_field(note, "read");
-        if (read_unknowable(read).kind == VALUE_STRING)
-            set_unknowable(node->print, value_slice(read_unknowable(read)));
-        else if (read.kind != VALUE_NIL)
-            value_set_add(&node->history->reads, read);
-        else
-            value_set_add(&node->history->tallies, note);
-    }
-    if (notes->bytes.failed) node->history->reads.bytes.failed = true;
-}
-
 static void add_parent(const Node *node, const Dependency *dependency, const Fingerprint *parent) {
     Fingerprint *print = node->print;
     print->code = digest_chain_word(print->code, parent->code);
@@ -131,7 +131,7 @@ static void add_parent(const Node *node, const Dependency *dependency, const Fin
     print->inputs = print->inputs ? digest_chain_word(print->inputs, parent->inputs) : parent->inputs;
     print->layout = print->layout ? digest_chain_word(print->layout, parent->layout) : parent->layout;
     set_unknowable(print, slice_of(parent->unknowable));
-    if (dependency->shuffle) add_notes(node, &dependency->shuffle->notes);
+    if (dependency->shuffle) add_notes(node, &dependency->shuffle->notes.bytes);
 }
 
 static bool print_definition(const Node *node, const Fingerprint *prints, Error *error) {
@@ -151,7 +151,7 @@ static bool print_definition(const Node *node, const Fingerprint *prints, Error 
             chain_splits(node);
     }
     if (rdd->kind->unknowable) set_unknowable(print, slice_of(rdd->kind->unknowable));
-    add_notes(node, &rdd->notes);
+    add_notes(node, &rdd->notes.bytes);
     return chain_fields(node, rdd_params(rdd), &print->code, error) && chain_partitioner(node, error);
 }
 
@@ -181,26 +181,43 @@ uint64_t fingerprint_digest(const Fingerprint *print) {
     return digest_chain_word(digest_chain_word(print->code, print->inputs), print->layout);
 }
 
+static void note_sampled_reads(Partitioner *partitioner, History *sampled) {
+    Buffer *notes = &partitioner->sampled_notes;
+    Slice reads = value_set_values(&sampled->reads);
+    buffer_clear(notes);
+    for (Value read; values_next(&reads, &read);) TABLE_APPEND(notes, {value_text("read"), read});
+    if (sampled->print.unknowable[0])
+        witness_note(&(Witness){.notes = notes}, (Read){READ_UNKNOWABLE, sampled->print.unknowable, 0});
+}
+
 /* A range partitioner that has yet to sample another RDD stands for that RDD's history. */
-static bool print_sampled_partitioners(const RddList *lineage, Error *error) {
+static bool print_sampled_partitioner(Partitioner *partitioner, Error *error) {
+    const Shuffle *origin = partitioner->origin;
+    if (origin && !partitioner->sampled_from && !partitioner->sampled)
+        rdd_ref(partitioner->sampled = origin->parent);
+    if (!partitioner->sampled) return true;
     History sampled = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < lineage->count; i++) {
-        const Rdd *rdd = lineage->items[i];
-        Partitioner *partitioner = rdd->partitioner;
-        if (!partitioner || !partitioner->origin || partitioner->sampled_from ||
-            partitioner->operation == rdd->id || rdd->dependency_count == 0 || inherits_partitioner(rdd))
-            continue;
-        Shuffle *origin = partitioner->origin;
-        ok = rdd_lay_out(origin->parent, error) && history_of(origin->parent, &sampled, error);
-        if (ok && !sampled.print.unknowable[0])
-            partitioner->sampled_from =
-                digest_chain(fingerprint_digest(&sampled.print), buffer_slice(&origin->params));
-        else if (ok)
-            partitioner->sampled_from = random_identity();
-    }
+    bool ok = rdd_lay_out(partitioner->sampled, error) && history_of(partitioner->sampled, &sampled, error);
+    if (ok) note_sampled_reads(partitioner, &sampled);
+    if (ok && origin && !partitioner->sampled_from)
+        partitioner->sampled_from =
+            digest_chain(fingerprint_digest(&sampled.print), buffer_slice(&origin->params));
     history_destroy(&sampled);
-    return ok;
+    if (!ok || !buffer_check(&partitioner->sampled_notes, error)) return false;
+    if (partitioner_description(partitioner).kind == VALUE_NIL) return true;
+    rdd_unref(partitioner->sampled);
+    partitioner->sampled = NULL;
+    return true;
+}
+
+static bool print_sampled_partitioners(const RddList *lineage, Error *error) {
+    for (size_t i = 0; i < lineage->count; i++) {
+        const Rdd *rdd = lineage->items[i];
+        bool borrows = rdd->partitioner && rdd->partitioner->operation != rdd->id &&
+                       rdd->dependency_count > 0 && !inherits_partitioner(rdd);
+        if (borrows && !print_sampled_partitioner(rdd->partitioner, error)) return false;
+    }
+    return true;
 }
 
 bool history_check(const History *history, Error *error) {

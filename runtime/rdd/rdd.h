@@ -41,6 +41,8 @@ typedef struct Partitioner {
     Shuffle *origin;       /* if set, the description is still to come: it is this shuffle's summary */
     uint32_t operation;    /* the id of the RDD whose shuffle that is or was, or 0 */
     uint64_t sampled_from; /* a digest of that shuffle's history, once it has been needed */
+    Rdd *sampled;          /* its parent, from then until a history has seen what its tasks read */
+    Buffer sampled_notes;  /* which is this */
 } Partitioner;
 
 Partitioner *partitioner_new(Value description, Error *error);

@@ -38,6 +38,8 @@ void partitioner_ref(Partitioner *partitioner) {
 void partitioner_unref(Partitioner *partitioner) {
     if (!partitioner || --partitioner->references > 0) return;
     shuffle_unref(partitioner->origin);
+    rdd_unref(partitioner->sampled);
+    buffer_destroy(&partitioner->sampled_notes);
     buffer_destroy(&partitioner->description);
     free(partitioner);
 }

@@ -1,6 +1,7 @@
 /* Whether a stored checkpoint still holds. A stale result is the worst fault, so any doubt recomputes. */
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "scheduler/engine_state.h"
 #include "scheduler/named.h"
 #include "storage/shelf.h"
@@ -150,6 +151,12 @@ static bool holds(Rdd *rdd, Stored *stored, Buffer *why) {
            is_whole(stored, why) && settle_bounds(rdd, stored, why);
 }
 
+static void prepare_to_compute(Engine *engine, const Checkpoint *checkpoint, const char *why) {
+    engine_tell(engine, "checkpoint '%s': computing, because %s", checkpoint->name, why);
+    /* Otherwise a file could be written, read and written again with one change time. */
+    clock_await_file_tick();
+}
+
 bool named_decide(Engine *engine, Rdd *rdd, Error *error) {
     Checkpoint *checkpoint = rdd->checkpoint;
     if (!history_of(rdd, &checkpoint->history, error)) return false;
@@ -159,7 +166,7 @@ bool named_decide(Engine *engine, Rdd *rdd, Error *error) {
     if (!checkpoint->is_member && holds(rdd, &stored, &why))
         ok = reuse(engine, rdd, &stored, error);
     else if (!checkpoint->is_member)
-        engine_tell(engine, "checkpoint '%s': computing, because %s", checkpoint->name, buffer_text(&why));
+        prepare_to_compute(engine, checkpoint, buffer_text(&why));
     checkpoint->decided = ok;
     shelf_release(&stored.generation);
     manifest_destroy(&stored.manifest);

@@ -233,7 +233,11 @@ static void note_generation(void *data, const char *path, const char *name) {
 }
 
 bool shelf_exists(const char *shelf) {
-    bool found = shelf_has_current(shelf);
+    Buffer name = {0};
+    Error error;
+    /* Without a generation beside it, a file of that name may be somebody else's. */
+    bool found = shelf_has_current(shelf) && read_current(shelf, &name, &error);
+    buffer_destroy(&name);
     if (!found) folder_each(shelf, note_generation, &found);
     return found;
 }

@@ -68,6 +68,16 @@ t.test("a changed input recomputes, even with its old size and modification time
   computes(folder, "a2 bb2 c1 ", "input files")
 end)
 
+t.test("a file that is rewritten at once, with the same size, recomputes", function()
+  local folder = scripts.folder({ ["job.lua"] = [[
+    for i = 10, 29 do
+      io.open("in.txt", "w"):write(i):close()
+      assert(sc:textFile("in.txt"):map(tonumber):checkpoint("x"):sum() == i)
+    end
+  ]] })
+  t.equal(select(2, folder:run()):find("reusing"), nil)
+end)
+
 t.test("a new file in a folder recomputes", function()
   local folder = afterFirstRun(replace(WORDS, "in.txt", "*.txt"))
   folder:write("more.txt", "a\n")
@@ -269,6 +279,17 @@ t.test("bounds sampled from another RDD count", function()
   computes(folder, "8\n", "partitioning")
 end)
 
+t.test("so does what the tasks of that RDD read", function()
+  local folder, output = afterFirstRun([[
+    local sampled = sc:range(1, 8):map(function(i) return i * io.open("scale"):read("n"), true end)
+    local keyed = sc:range(1, 8):map(function(i) return i, true end)
+    print(keyed:partitionBy(sparkl.RangePartitioner(2, sampled)):glom():map(rawlen):checkpoint("sizes"):first())
+  ]], { scale = "1" })
+  reuses(folder, output)
+  folder:write("scale", "10")
+  computes(folder, "8\n", "the file scale has changed")
+end)
+
 t.test("damage recomputes, and verify names the file", function()
   local damages = { "rm part-00001", "truncate -s -1 part-00000", "printf x >> _MANIFEST", "echo x > ../_CURRENT" }
   for _, damage in ipairs(damages) do
@@ -292,6 +313,8 @@ t.test("list and remove, which leaves what sparkl did not write", function()
   t.equal(folder:shell("find .sparkl -type f"), ".sparkl/checkpoints/counts/notes.txt\n")
   t.equal(select(3, folder:shell("$sparkl checkpoints remove counts")), 1)
   t.equal(select(3, folder:shell("$sparkl checkpoints remove .")), 1)
+  folder:write("_CURRENT", "mine")
+  t.equal({ select(3, folder:shell("$sparkl checkpoints remove .")), folder:read("_CURRENT") }, { 1, "mine" })
   t.equal(select(3, folder:shell("$sparkl checkpoints shred")), 2)
   t.equal(folder:read("in.txt"), "a bb\nbb a a\n")
 end)
@@ -340,6 +363,13 @@ t.test("a checkpoint of format version 1 opens", function()
   t.sameItems(stored:collect(), records)
   for _, pair in ipairs(records) do t.equal(stored:lookup(pair[1]), { pair[2] }) end
   t.equal(getmetatable(stored:lookup("object")[1]) == Point, true)
+end)
+
+t.test("a loop of format version 1 opens, with its range bounds", function()
+  local stored = sc:checkpointFile("tests/stored/version-1-loop")
+  t.equal(stored:partitioner() ~= nil and stored:getNumPartitions(), 3)
+  for i = 1, 30 do t.equal(stored:lookup(i), { i + 2 }) end
+  t.contains(t.shell(t.program .. " checkpoints list tests/stored/version-1-loop"), "round 2")
 end)
 
 t.finish()

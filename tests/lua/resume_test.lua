@@ -289,10 +289,30 @@ t.test("a loop's version vouches for its state in later checkpoints too", functi
   t.contains(select(2, folder:run()), "'after': reusing")
 end)
 
+t.test("a running loop does not break a reader of its state", function()
+  local folder = loopFolder([[
+    sc:iterate("loop", 1e6, sc:range(1, 3), function(rdd) return rdd:map(math.abs) end)
+  ]])
+  -- The reader is held up between the loop's record and its state, until the loop has replaced both.
+  folder:write("read.lua", [[
+    local core = require("sparkl.core")
+    local open, waits = core.openStored, 1
+    function core.openStored(context, path)
+      local file = waits > 0 and path:find("generation") and io.open(path)
+      while file and file:close() do waits, file = 0, io.open(path) end
+      return open(context, path)
+    end
+    print(sc:checkpointFile("loop"):sum())
+  ]])
+  t.equal(folder:shell([[$sparkl job.lua & job=$!
+    until [ -e .sparkl/checkpoints/loop/_CURRENT ] || ! kill -0 $job; do sleep 0.01; done
+    $sparkl read.lua; kill -9 $job; wait]]), "6\n")
+end)
+
 t.test("a long loop keeps its files, descriptors and memory flat", function()
   local folder = loopFolder((([[
     local function use()
-      local files = io.popen("find .sparkl scratch | wc -l; ls -l /proc/$PPID/fd | grep -vc pipe:")
+      local files = io.popen("find .sparkl scratch | wc -l; ls -l /proc/$PPID/fd 2>&1 | grep -c '> [^p]'")
       return { files:read("n"), files:read("n"), files:close() and collectgarbage("count") }
     end
     local state = sc:iterate("loop", %d, { rdd = sc:range(1, 100) }, function(state, round)
