@@ -14,6 +14,7 @@ typedef struct BlockState {
     size_t pulls_before;
     int counter; /* the register of a numeric loop with small constant bounds, or 0 */
     int32_t least, most;
+    Ref is_long;   /* see Loop */
     double rounds; /* a guess, or 0 */
 } BlockState;
 

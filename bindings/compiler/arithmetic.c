@@ -230,6 +230,7 @@ static Ref compare_numbers(Translator *t, IrOp op, Operand a, Operand b) {
                               (converts_exactly(t, b) && operand_must(b, MAY_INTEGER));
     if (!has_small_constant && !(converts_exactly(t, a) && converts_exactly(t, b))) {
         Ref is_huge = ir_binary(ir, IR_LE, ir_float(ir, 0x1p53), ir_unary(ir, IR_ABS, x));
+        is_huge = ir_binary(ir, IR_AND, is_huge, ir_binary(ir, IR_NE, a.kind, b.kind));
         Label is_plain = ir_if(ir, ir_binary(ir, IR_AND, is_huge, ir_binary(ir, IR_EQ, x, y)), HINT_UNLIKELY);
         Ref order = IR_CALL_C(ir, IR_INT, EFFECT_NONE, compare_values, a.kind, operand_payload(t, a), b.kind,
                               operand_payload(t, b));

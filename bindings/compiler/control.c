@@ -3,6 +3,8 @@
 
 #include "compiler/translator.h"
 
+#define BRIEF_DEPTH_LIMIT 2
+
 typedef struct MergePath {
     Label block;
     Operands operands;
@@ -113,6 +115,7 @@ void loop_begin(Translator *t, Loop *loop, int tag, Operand *variables, int coun
     Ir *ir = t->ir;
     Loop *outer = t->unit.loop;
     *loop = (Loop){.outer = outer, .serial = ++t->loop_count, .count = count, .brief_before = t->brief_loops};
+    loop->guards_at_head = t->guards;
     loop->rounds = outer ? outer->rounds : 1;
     loop->guards_before = outer == t->unit.record_loop ? t->guards : outer->guards_before;
     t->unit.loop = loop;
@@ -133,11 +136,37 @@ void loop_begin(Translator *t, Loop *loop, int tag, Operand *variables, int coun
     for (int i = 0; i < count; i++) variables[i] = loop->variables[i];
 }
 
+void loop_mark_brief(Translator *t, Loop *loop) {
+    loop->brief_depth = loop->outer->brief_depth + 1;
+    if (loop->brief_depth <= BRIEF_DEPTH_LIMIT) loop->brief_before = ++t->brief_loops;
+}
+
+/* Whether it is a loop that LLVM may vectorise, which it cannot do to a sum of floats. */
+static bool only_counts(const Translator *t, const Loop *loop) {
+    if (!loop->is_long || t->loop_count != loop->serial || t->guards != loop->guards_at_head) return false;
+    for (int i = 0; i < loop->count; i++)
+        if (loop->facts[i].kinds != MAY_INTEGER) return false;
+    return true;
+}
+
+/* LLVM makes two loops of this, and the one that does not poll has no second way out. */
+static void poll_if_long(Translator *t, const Loop *loop) {
+    Merge merge = {0};
+    Label is_short = ir_if(t->ir, loop->is_long, HINT_NONE);
+    poll_cancellation(t);
+    merge_add(t, &merge, (Operands){0});
+    ir_resume(t->ir, is_short);
+    merge_add(t, &merge, (Operands){0});
+    merge_finish(t, &merge);
+    t->ir->wants_vectors = true;
+}
+
 void loop_repeat(Translator *t, Loop *loop, const Operand *variables, bool is_bounded) {
-    uint32_t inner_loops = t->loop_count - loop->serial;
-    bool has_long_loops = inner_loops != t->brief_loops - loop->brief_before;
-    if ((!is_bounded || has_long_loops) && loop != t->unit.record_loop) poll_cancellation(t);
-    t->brief_loops += loop->is_brief && !inner_loops;
+    bool has_long_loops = t->loop_count - loop->serial != t->brief_loops - loop->brief_before;
+    if (only_counts(t, loop))
+        poll_if_long(t, loop);
+    else if ((!is_bounded || has_long_loops) && loop != t->unit.record_loop)
+        poll_cancellation(t);
     if (ir_is_dead(t->ir)) return;
     for (int i = 0; i < loop->count; i++) {
         type_widen(t, &loop->facts[i], variables[i].type);

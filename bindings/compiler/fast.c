@@ -1,5 +1,6 @@
 #include "compiler/fast.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "compiler/states.h"
@@ -139,8 +140,13 @@ size_t fast_combiner_run(FastCombiner *combiner, bool merging, Value *const *sta
                          size_t *position) {
     if (!combiner) return in->count - *position;
     Tier *tier = &combiner->tiers[merging];
-    if (!tier->site) tier->request.is_progression = !in->values;
-    if (!in->values != tier->request.is_progression) return tier_hand_over(tier, in, *position);
+    Request *request = &tier->request;
+    if (!tier->site) {
+        request->is_progression = !in->values;
+        request->has_one_state = !in->keys;
+    }
+    assert(in->keys ? !request->has_one_state : states[0] == states[in->count - 1]);
+    if (!in->values != request->is_progression) return tier_hand_over(tier, in, *position);
     if (!tier_is_ready(tier, in, *position)) return tier_hand_over(tier, in, *position);
     Frame *frame = &combiner->states.frame;
     frame->in = *in;

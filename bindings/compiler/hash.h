@@ -31,6 +31,8 @@ typedef struct Hash {
 Hash *hash_new(Arena *arena, size_t count);
 /* For a key that it does not have, and has room for. */
 void hash_add(Hash *hash, HashKey key, Value value);
+/* Starts to load the entry of a word that comes a few after this one in its text, within READ_AHEAD. */
+void hash_fetch_ahead(const Hash *hash, Slice word);
 
 /* How many keys fit. Where the processor's cache holds it all, collisions cost more than room does. */
 static inline size_t hash_room(size_t capacity) {
@@ -67,14 +69,18 @@ static inline bool hash_key_is_long(HashKey key) {
     return key.high >> 56 == VALUE_STRING;
 }
 
-/* The entry that has the key, or the free one that would. The capacity salts the hash, or else copying one
- * table's keys in order into another would crowd them together. */
-static inline HashEntry *hash_find(const Hash *hash, HashKey key) {
+/* The capacity salts it, or else copying one table's keys in order into another would crowd them together. */
+static inline uint64_t hash_code(const Hash *hash, HashKey key) {
+    Value text = hash_key_value(&key);
+    uint64_t word = hash_key_is_long(key) ? load_u64(text.bytes + text.size - 8) : key.low;
+    return bits_mix(word + (key.high + hash->capacity) * 0x9e3779b97f4a7c15U);
+}
+
+/* The entry that has the key, or the free one that would. */
+__attribute__((always_inline)) static inline HashEntry *hash_find(const Hash *hash, HashKey key) {
     bool is_long = hash_key_is_long(key);
     Value text = hash_key_value(&key);
-    uint64_t word = is_long ? load_u64(text.bytes + text.size - 8) : key.low;
-    uint64_t code = bits_mix(word + (key.high + hash->capacity) * 0x9e3779b97f4a7c15U);
-    for (;; code++) {
+    for (uint64_t code = hash_code(hash, key);; code++) {
         HashEntry *entry = &hash->entries[code & (hash->capacity - 1)];
         if (entry->key.high == key.high &&
             (entry->key.low == key.low ||

@@ -72,17 +72,26 @@ static bool is_absent(const ShapeField *field) {
     return field->type.kinds == MAY_NIL;
 }
 
-/* How many fields each table of the shape has, if they are the same few with simple types; or -1. */
-static int regular_field_count(const Shape *shape, bool is_list) {
+/* A field that may be nil is taken to be there, as after tonumber. */
+static bool is_flat(Type type) {
+    return !(type.kinds & ~(Kinds)(MAY_NIL | MAY_SCALAR | MAY_STRING)) ? type.kinds != 0 : is_simple(type);
+}
+
+/* How many fields each table of the shape has, if they are the same few and their types suit; or -1. */
+static int count_fields(const Shape *shape, bool is_list, bool (*suits)(Type)) {
     int count = 0;
     for (const ShapeField *field = shape->fields; field; field = field->next) {
         if (is_absent(field)) continue;
         bool is_in_place = is_list ? field->key.kind == VALUE_INTEGER && field->key.integer == count + 1
                                    : field->key.kind == VALUE_STRING;
-        if (!is_in_place || !is_simple(field->type)) return -1;
+        if (!is_in_place || !suits(field->type)) return -1;
         count++;
     }
     return count <= INLINE_FIELD_LIMIT ? count : -1;
+}
+
+static int regular_field_count(const Shape *shape, bool is_list) {
+    return count_fields(shape, is_list, is_simple);
 }
 
 static Slice encoded_keys(Translator *t, const Shape *shape) {
@@ -225,24 +234,44 @@ static Operand encode_numbers(Translator *t, Operands items) {
 
 static Operand encode_at_depth(Translator *t, Operand table, int depth);
 
-static Operand encode_fields(Translator *t, Shape *shape, Ref table, int count, bool is_list, int depth) {
+static Operand encode_items(Translator *t, Shape *shape, Operands items, bool is_list, int depth) {
     Ir *ir = t->ir;
-    Operands items = operands_new(t, count);
     Kinds kinds = 0;
-    int next = 0;
-    for (const ShapeField *field = shape->fields; field && next < count; field = field->next) {
-        if (is_absent(field)) continue;
-        Operand item = operand_load(t, field->type, table, field->slot == NO_SLOT ? 0 : field_offset(field));
-        items.items[next++] = item.type.kinds == MAY_TABLE ? encode_at_depth(t, item, depth + 1) : item;
-        kinds |= item.type.kinds;
+    for (Operand *item = items.items; item < items.items + items.count; item++) {
+        *item = operand_narrow(t, *item, ~(Kinds)MAY_NIL);
+        kinds |= item->type.kinds;
+        if (item->type.kinds == MAY_TABLE) *item = encode_at_depth(t, *item, depth + 1);
     }
     if (is_list && !(kinds & ~MAY_NUMBER)) return encode_numbers(t, items);
     Ref values = operands_spill(t, items), arena = frame_texts(t);
     if (is_list)
         return encode_by_call(
-            t, IR_CALL_C(ir, IR_PAIR, EFFECT_ANY, encode_flat_list, arena, values, ir_int(ir, count)));
+            t, IR_CALL_C(ir, IR_PAIR, EFFECT_ANY, encode_flat_list, arena, values, ir_int(ir, items.count)));
     return encode_by_call(
         t, IR_CALL_C(ir, IR_PAIR, EFFECT_ANY, encode_flat_record, arena, values, layout_parameter(t, shape)));
+}
+
+static Operand encode_natively(Translator *t, Ref table) {
+    return encode_by_call(t, IR_CALL_C(t->ir, IR_PAIR, EFFECT_ANY, table_encode, frame_texts(t), table));
+}
+
+static Operand encode_fields(Translator *t, Shape *shape, Ref table, int count, bool is_list, int depth) {
+    Ir *ir = t->ir;
+    Operands items = operands_new(t, count);
+    Ref is_full = ir_bool(ir, true);
+    int next = 0;
+    for (const ShapeField *field = shape->fields; field && next < count; field = field->next) {
+        if (is_absent(field)) continue;
+        Operand item = operand_load(t, field->type, table, field->slot == NO_SLOT ? 0 : field_offset(field));
+        is_full = ir_binary(ir, IR_AND, is_full, operand_is(t, item, ~(Kinds)MAY_NIL));
+        items.items[next++] = item;
+    }
+    Merge merge = {0};
+    Label has_gaps = ir_if(ir, is_full, HINT_LIKELY);
+    merge_add_one(t, &merge, encode_items(t, shape, items, is_list, depth));
+    ir_resume(ir, has_gaps);
+    merge_add_one(t, &merge, encode_natively(t, table_copy(t, shape, table, 0)));
+    return merge_finish_one(t, &merge);
 }
 
 static Operand encode_at_depth(Translator *t, Operand table, int depth) {
@@ -257,10 +286,10 @@ static Operand encode_at_depth(Translator *t, Operand table, int depth) {
     bool is_plain = !shape_keeps_origin(shape) && !shape_is(shape, SHAPE_ARRAY) && !shape->metatable_count &&
                     depth < INLINE_DEPTH_LIMIT;
     for (int is_list = 0; is_list < 2 && is_plain; is_list++) {
-        int count = regular_field_count(shape, is_list);
+        int count = count_fields(shape, is_list, is_flat);
         if (count > 0) return encode_fields(t, shape, table.bits, count, is_list, depth);
     }
-    return encode_by_call(t, IR_CALL_C(ir, IR_PAIR, EFFECT_ANY, table_encode, frame_texts(t), table.bits));
+    return encode_natively(t, table.bits);
 }
 
 void encode_table(Translator *t, Ref pointer, Operand table) {

@@ -1,6 +1,7 @@
 /* find, match, gmatch and gsub. A pattern that is known while translating becomes code of its own, and any
  * other goes through the frame's cache to the library's matcher. */
 #include "compiler/lower_text.h"
+#include "compiler/translator.h"
 
 #define RUN_TIME_CAPTURES 8 /* a pattern that is not known and has more is declined */
 #define INLINE_NEEDLE 32    /* bytes; a longer one is left to the C library */
@@ -202,6 +203,7 @@ static Label iterate_matches(Translator *t, Operands arguments, Operands *result
         index_set_at(t, captures, CAPTURED_SCAN + i,
                      operand_integer(t, ir_load(ir, IR_INT, scan, (size_t)i * WORD)));
     *results = matching_captures(t, &matching, true);
+    t->matched = results->count == 1 ? results->items[0].bits : 0;
     return exhausted;
 }
 

@@ -12,7 +12,8 @@
 /* A table that dies with its record starts with the room that the last of its layout grew to, up to this. */
 #define USUAL_ITEMS_LIMIT 32
 #define USUAL_ENTRIES_LIMIT 32
-#define GAP_LIMIT 4 /* items for each value, where a list may have holes */
+#define GAP_LIMIT 4          /* items for each value, where a list may have holes */
+#define CACHED_ENTRIES 32768 /* a larger hash is mostly out of the processor's nearer caches */
 #define CAPACITY_LIMIT ((size_t)1 << 30)
 
 void frame_destroy(Frame *frame) {
@@ -79,7 +80,7 @@ Value frame_keep(Frame *frame, Value value) {
 }
 
 Table *table_new(Frame *frame, Layout *layout) {
-    size_t room = layout->is_lasting ? 0 : layout->usual_items;
+    size_t room = size_min(layout->usual_items, layout->is_lasting ? FIRST_ITEMS : SIZE_MAX);
     Table *table = frame_alloc(frame, layout->is_lasting, layout->size + room * sizeof(Value));
     if (!table) return NULL;
     table_clear(table, layout);
@@ -106,7 +107,7 @@ static Value normal_key(Value key) {
 }
 
 /* NULL if the hash has never had the key. */
-static inline HashEntry *find_entry(const Table *table, Value key) {
+__attribute__((always_inline)) static inline HashEntry *find_entry(const Table *table, Value key) {
     HashEntry *entry = table->hash && key.kind != VALUE_NIL ? hash_find(table->hash, hash_key(key)) : NULL;
     return entry && entry->key.high ? entry : NULL;
 }
@@ -240,6 +241,11 @@ const Value *table_place(const Table *table, Value key) {
 const Value *table_place_of_text(const Table *table, Slice key) {
     const HashEntry *entry = find_entry(table, value_string(key.bytes, key.size));
     return entry ? &entry->value : &absent;
+}
+
+const Value *table_place_of_word(const Table *table, Slice key) {
+    if (table->hash && table->hash->capacity > CACHED_ENTRIES) hash_fetch_ahead(table->hash, key);
+    return table_place_of_text(table, key);
 }
 
 bool table_assign(Frame *frame, Table *table, Value key, Value value) {

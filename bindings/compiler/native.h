@@ -162,9 +162,11 @@ static inline void table_clear(Table *table, Layout *layout) {
 Table *table_new(Frame *frame, Layout *layout);
 bool table_reserve(Frame *frame, Table *table, size_t capacity);
 #define CURSOR_IN_HASH ((size_t)1 << 32)
-/* These four reach the items and the hash, but not the fields. `*cursor` starts at 0. */
+/* These reach the items and the hash, but not the fields. `*cursor` starts at 0. */
 const Value *table_place(const Table *table, Value key); /* of a nil if the key is absent */
 const Value *table_place_of_text(const Table *table, Slice key);
+/* The same for a key that is one of a row of words in some text, which are likely to be looked up next. */
+const Value *table_place_of_word(const Table *table, Slice key);
 bool table_assign(Frame *frame, Table *table, Value key, Value value);
 bool table_advance(const Table *table, size_t *cursor, Entry *entry);
 /* The same with a key that may outlive the table: 1, or 0 at the end, or -1 to decline. */

@@ -107,13 +107,17 @@ typedef struct Loop {
     Type *facts;
     Operand *variables;
     int count;
-    double rounds; /* a guess at those of one record, with the loops around it */
-    bool is_brief; /* it has a few rounds at most */
+    double rounds;   /* a guess at those of one record, with the loops around it */
+    int brief_depth; /* how many brief loops, from this one outwards */
     uint32_t brief_before;
+    Ref is_long; /* of a counted loop, if that is known only as it starts: it must look for cancellation */
+    size_t guards_at_head;
     size_t guards_before; /* at the start of the outermost loop */
 } Loop;
 
 void loop_begin(Translator *t, Loop *loop, int tag, Operand *variables, int count);
+/* Call at the top of a loop that has a few rounds at most. A bounded loop around it need not look either. */
+void loop_mark_brief(Translator *t, Loop *loop);
 void loop_repeat(Translator *t, Loop *loop, const Operand *variables, bool is_bounded);
 void loop_end(Translator *t, Loop *loop);
 

@@ -23,6 +23,7 @@ typedef struct Request {
     const Samples *samples; /* NULL if the records may be anything */
     FastOutput output;
     bool is_progression;
+    bool has_one_state;  /* all of a combiner's records go to it */
     bool fixes_captures; /* it takes captured integers, and the lengths of captured lists, for constants */
     bool fixes_lengths;  /* the same for lists in records, if the samples agree */
     size_t entry_limit;  /* of captured tables to copy, past which it stops; 0 for none */

@@ -36,6 +36,15 @@ void table_initialise(Translator *t, Shape *shape, Ref table) {
                      offset == offsetof(Table, layout) ? layout_parameter(t, shape) : zero);
 }
 
+Ref table_copy(Translator *t, Shape *shape, Ref table, Ref into) {
+    size_t first =
+        into && !shape_is(shape, SHAPE_ARRAY) && !shape->metatable_count ? offsetof(Table, fields) : 0;
+    if (!into) into = ir_slot(t->ir, shape_size(shape));
+    for (size_t offset = first; offset < shape_size(shape); offset += 8)
+        ir_store(t->ir, into, offset, ir_load(t->ir, IR_INT, table, offset));
+    return into;
+}
+
 static Ref allocate(Translator *t, Shape *shape) {
     Ir *ir = t->ir;
     Ref table = table_slot(t, shape);
@@ -134,8 +143,9 @@ static Ref index_of(Translator *t, Operand key) {
 /* LLVM makes one call of two with the same key, as in `t[k] = t[k] + 1`. */
 static Ref find_place(Translator *t, Operand table, Operand key) {
     if (key.type.kinds == MAY_STRING)
-        return IR_CALL_C(t->ir, IR_POINTER, EFFECT_READS, table_place_of_text, table.bits, key.bits,
-                         key.size);
+        return IR_CALL_C(t->ir, IR_POINTER, EFFECT_READS,
+                         key.bits == t->matched ? table_place_of_word : table_place_of_text, table.bits,
+                         key.bits, key.size);
     return IR_CALL_C(t->ir, IR_POINTER, EFFECT_READS, table_place, table.bits, operand_head(t, key),
                      operand_payload(t, key));
 }

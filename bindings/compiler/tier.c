@@ -113,7 +113,8 @@ void tier_drop(Tier *tier) {
 }
 
 static uint64_t site_key(const Request *request) {
-    uint64_t key = request->job * 8U + request->output * 2U + request->is_progression;
+    uint64_t key =
+        request->job * 16U + request->has_one_state * 8U + request->output * 2U + request->is_progression;
     for (const LiveStep *step = request->steps; step < request->steps + request->step_count; step++) {
         key = bits_mix(key + step->op * 4U + step->pairs_in * 2U + step->pairs_out) + step->functions;
         key = bits_mix(key + value_hash(value_text(step->site))) + value_hash(value_text(step->label));
@@ -317,7 +318,7 @@ static void weigh_loops(Tier *tier, const Batch *in) {
     samples_add(&samples, in->keys ? in->keys[0] : value_nil(), request.first, value_nil());
     request.samples = &samples;
     request.record_count = in->count;
-    request.is_trial = true;
+    request.is_trial = request.fixes_captures = true;
     Program *program = samples.count ? program_translate(tier->L, &request) : NULL;
     double seconds = program ? program->work * PER_INSTRUCTION / (is_partition ? (double)in->count : 1) : 0;
     program_delete(program);

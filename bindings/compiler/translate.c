@@ -387,7 +387,8 @@ static void begin_loop(Activation *a, BlockState *state, const Registers *live) 
             registers_add(&state->variables, i);
     Operands variables = gather(a, a->registers, &state->variables);
     loop_begin(t, &state->loop, 0, variables.items, variables.count);
-    state->loop.is_brief = state->counter && state->most - state->least < SAMPLED_ITEMS;
+    if (state->counter && state->most - state->least < SAMPLED_ITEMS) loop_mark_brief(t, &state->loop);
+    state->loop.is_long = state->is_long;
     double rounds = *state->pulls ? (double)t->request->record_count : state->rounds;
     state->loop.rounds *= rounds > 1 ? rounds : USUAL_ROUNDS;
     scatter(a, variables, &state->variables);

@@ -195,7 +195,8 @@ void translate_chain(Translator *t) {
     Merge done = {0};
     run_steps(&chain, 0, load_input(t, position), &done);
     merge_finish(t, &done);
-    ir->wants_vectors = request->output == OUTPUT_COUNTED && t->guards == 0 && t->loop_count == 1;
+    ir->wants_vectors |= (request->output == OUTPUT_COUNTED || request->is_progression) && t->guards == 0 &&
+                         t->loop_count == 1;
     Ref next = ir_with(ir, IR_ADD, position, 1), count = ir_load(ir, IR_INT, chain.count, 0);
     Ref has_room = chain.expands && request->output != OUTPUT_COUNTED
                        ? ir_with(ir, IR_BELOW, count, BATCH_RECORDS)

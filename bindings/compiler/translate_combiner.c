@@ -77,16 +77,6 @@ static Operand load_state(Translator *t, Type type, Ref place, Ref head) {
     return merge_finish_one(t, &merge);
 }
 
-/* Word by word, as it was written, to `into` or else to a new slot. No C function gets the original. */
-static Ref copy_table(Translator *t, Shape *shape, Ref table, Ref into) {
-    size_t first =
-        into && !shape_is(shape, SHAPE_ARRAY) && !shape->metatable_count ? offsetof(Table, fields) : 0;
-    if (!into) into = ir_slot(t->ir, shape_size(shape));
-    for (size_t offset = first; offset < shape_size(shape); offset += 8)
-        ir_store(t->ir, into, offset, ir_load(t->ir, IR_INT, table, offset));
-    return into;
-}
-
 /* Goes on only if the state has no root of this layout. */
 static void overwrite_root(Translator *t, Ref place, Operand state, Merge *done) {
     Ir *ir = t->ir;
@@ -95,7 +85,7 @@ static void overwrite_root(Translator *t, Ref place, Operand state, Merge *done)
     Ref root = ir_load(ir, IR_POINTER, place, offsetof(Value, bytes));
     Label is_same =
         ir_if(ir, state.born ? ir_bool(ir, true) : ir_binary(ir, IR_NE, root, state.bits), HINT_NONE);
-    copy_table(t, type_shape(t, state.type), state.bits, root);
+    table_copy(t, type_shape(t, state.type), state.bits, root);
     merge_add(t, done, (Operands){0});
     ir_resume(ir, is_same);
     merge_add(t, done, (Operands){0});
@@ -114,7 +104,7 @@ static void store_state(Translator *t, Type *type, Ref place, Operand old, Opera
     ir_resume(ir, is_object);
     state = operand_narrow(t, state, MAY_STRING | MAY_TABLE);
     if (state.type.kinds == MAY_TABLE && operand_may(old, MAY_TABLE)) overwrite_root(t, place, state, done);
-    if (state.type.kinds == MAY_TABLE) state.bits = copy_table(t, type_shape(t, state.type), state.bits, 0);
+    if (state.type.kinds == MAY_TABLE) state.bits = table_copy(t, type_shape(t, state.type), state.bits, 0);
     state = operand_kept(t, state);
     IR_CALL_C(ir, IR_VOID, EFFECT_ANY, state_write, t->unit.frame, place, operand_head(t, state),
               operand_payload(t, state));
@@ -144,22 +134,38 @@ static void fold(Translator *t, StateFacts *facts, Ref place, Ref input, Merge *
                 done);
 }
 
+static Ref state_address(Translator *t, Ref position) {
+    Ref places = frame_field(t, IR_POINTER, offsetof(Frame, states));
+    return ir_load(t->ir, IR_POINTER,
+                   ir_offset(t->ir, places, ir_with(t->ir, IR_MUL, position, sizeof(Value *))), 0);
+}
+
+static void move_state(Ir *ir, Ref to, Ref from) {
+    for (size_t offset = 0; offset < sizeof(Value); offset += 8)
+        ir_store(ir, to, offset, ir_load(ir, IR_INT, from, offset));
+}
+
+static void leave(Translator *t, Ref held, Ref position, bool has_declined) {
+    if (held) move_state(t->ir, state_address(t, ir_int(t->ir, 0)), held);
+    records_leave(t, position, has_declined);
+}
+
 void translate_combiner(Translator *t) {
     Ir *ir = t->ir;
     t->step = t->request->steps;
     StateFacts *facts = state_facts(t);
     check_state_shape(t, &facts->type);
+    /* A lone state is held in a slot, and so in registers if it is a scalar. */
+    Ref held = t->request->has_one_state ? ir_slot(ir, sizeof(Value)) : 0;
+    if (held) move_state(ir, held, state_address(t, ir_int(ir, 0)));
     Loop loop;
-    Ref position = records_begin(t, &loop);
-    Ref places = frame_field(t, IR_POINTER, offsetof(Frame, states));
-    Ref place =
-        ir_load(ir, IR_POINTER, ir_offset(ir, places, ir_with(ir, IR_MUL, position, sizeof(Value *))), 0);
+    Ref position = records_begin(t, &loop), place = held ? held : state_address(t, position);
     Merge done = {0};
     fold(t, facts, place, input_address(t, position), &done);
     merge_finish(t, &done);
     Ref next = ir_with(ir, IR_ADD, position, 1);
     ir_resume(ir, records_repeat(t, &loop, next, ir_bool(ir, true)));
-    records_leave(t, next, false);
+    leave(t, held, next, false);
     ir_resume(ir, t->unit.decline);
-    records_leave(t, position, true);
+    leave(t, held, position, true);
 }

@@ -35,13 +35,17 @@ static bool is_short(const Ir *ir, Ref ref) {
     return source->op == IR_LOAD && source->mode == ACCESS_U32;
 }
 
-static void note_bounds(Activation *a, int counter, Ref first, Ref last) {
+static void note_bounds(Activation *a, int counter, Ref first, Ref last, Ref step) {
     Ir *ir = a->t->ir;
     const FlowBlock *body = a->flow->block_at[a->pc + 1];
     if (body->back_edges != 1) return; /* an inner loop has the same head */
     BlockState *state = &a->blocks[body->rank];
-    int64_t from, to;
+    int64_t from, to, by;
     state->is_bounded = is_short(ir, first) && is_short(ir, last);
+    if (!state->is_bounded && ir_is_constant(ir, step, &by) && by == 1) {
+        poll_cancellation(a->t);
+        state->is_long = ir_not(ir, ir_with(ir, IR_BELOW, ir_binary(ir, IR_SUB, last, first), SHORT_LOOP));
+    }
     if (!state->is_bounded || !ir_is_constant(ir, first, &from) || !ir_is_constant(ir, last, &to)) return;
 
     state->counter = counter;
@@ -88,7 +92,7 @@ void translate_for_start(Activation *a, Instruction i) {
     state[3] = state[0];
     if (ir_is_dead(ir)) return;
     if (t->request->record_count) guess_rounds(a, state, a->pc + 1 + i.bx);
-    if (counts) note_bounds(a, i.a + 3, state[0].bits, state[1].bits);
+    if (counts) note_bounds(a, i.a + 3, state[0].bits, state[1].bits, state[2].bits);
     Label skip = ir_if(ir, is_within(ir, state[0].bits, state[1].bits, is_rising), HINT_NONE);
     activation_go_to(a, a->pc + 1);
     ir_resume(ir, skip);
@@ -124,10 +128,19 @@ void translate_for_round(Activation *a, Instruction i) {
     activation_go_to(a, a->pc + 1);
 }
 
+static bool is_over_short_list(Translator *t, const Operand *state) {
+    Type list = state[1].type;
+    const Intrinsic *iterator = intrinsic_of(t, state[0]);
+    return iterator && strcmp(iterator->name, "ipairs") == 0 && list.kinds == MAY_TABLE &&
+           type_shape(t, list)->length > 0;
+}
+
 void translate_iteration(Activation *a, Instruction i) {
     Translator *t = a->t;
     Operand *state = &a->registers[i.a];
-    a->blocks[a->block->rank].is_bounded = iteration_is_bounded(t, state);
+    BlockState *head = &a->blocks[a->block->rank];
+    head->is_bounded = iteration_is_bounded(t, state);
+    if (t->unit.loop == &head->loop && is_over_short_list(t, state)) loop_mark_brief(t, &head->loop);
     Operands results;
     Saving saving = activation_save(a, i.a + 2);
     Label done = iteration_next(t, state, &results);

@@ -272,6 +272,7 @@ static void run_pass(Translator *t) {
     t->program->reason[0] = '\0';
     t->program->work = 0;
     t->guards = t->loop_count = t->brief_loops = 0;
+    t->matched = 0;
     t->place = (Place){t, 0};
     t->nil_kind = ir_int(t->ir, VALUE_NIL);
     unit_begin(t);

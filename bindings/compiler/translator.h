@@ -76,9 +76,10 @@ struct Translator {
     Place place;
     Unit unit;
     LiveStep *step;
-    uint32_t loop_count, brief_loops; /* the second have a few rounds, and no loop within */
+    uint32_t loop_count, brief_loops;
     size_t guards, pulls;
     Ref nil_kind;
+    Ref matched;   /* the bytes of the latest string from gmatch */
     Ref looked_up; /* the payload of the latest key that was read from a hash */
     struct {
         const Intrinsic *of;
@@ -193,6 +194,9 @@ Operand table_begin(Translator *t, int tag, const Value *keys, int key_count);
 /* Like table_of, with a field for each item however many. */
 Operand tuple_of(Translator *t, int tag, Operands items);
 void table_initialise(Translator *t, Shape *shape, Ref table);
+/* Word by word, as it was written, to `into` or else to a new slot; so that no C function gets the original.
+ */
+Ref table_copy(Translator *t, Shape *shape, Ref table, Ref into);
 /* Room for a table on the stack; 0 if it must go to an arena. */
 Ref table_slot(Translator *t, Shape *shape);
 size_t field_offset(const ShapeField *field);

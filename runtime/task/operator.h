@@ -17,7 +17,8 @@ typedef struct Step {
 typedef struct Combiner Combiner;
 
 typedef struct CombinerOps {
-    /* Folds in records. Their keys and `source`, both optional, are for the message if one fails. */
+    /* Folds in records. Their keys and `source`, both optional, are for the message if one fails. In this and
+     * `merge`, records without keys all go to one state. */
     bool (*add)(Combiner *combiner, Value *const *states, const Batch *records, Stream *source, Error *error);
     /* Folds in what `export` gave, here or in another task. */
     bool (*merge)(Combiner *combiner, Value *const *states, const Batch *partials, Error *error);

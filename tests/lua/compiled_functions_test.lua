@@ -278,6 +278,28 @@ maps("lists that are filled out of order", NUMBERS, function(n)
   return { #falling, falling, scattered, far, total }
 end)
 
+maps("a record with fields that may be missing", LINES, function(line)
+  local first, second = line:match("(%S*)%s*(%S*)")
+  return { { tonumber(first), tonumber(second) }, { word = first, n = tonumber(second), long = #line > 12 } }
+end)
+
+maps("a long count, on either side of where it looks for cancellation", { 0, 5, (1 << 24) + 3 }, function(n)
+  local count = 0
+  for i = 1, n do count = count + (i * i & 4) end
+  return count
+end)
+
+twins.compiles("the words of lines, counted in a large table", function(sc)
+  local lines = sc:range(1, 20000, 1, 1):map(function(n) return ("a%d b%d,%d long%016d"):format(n, n, n % 7, n) end)
+  return lines:mapPartitionsToPair(function(items)
+    local counts = {}
+    for line in items do
+      for word in line:gmatch("%w+") do counts[word] = (counts[word] or 0) + 1 end
+    end
+    return pairs(counts)
+  end):collectAsMap()
+end)
+
 maps("whole floats modulo others", MIXED, function(x) return { x % 2 ^ 32, (x + 0.0) % 7, 2 ^ 62 % (x + 0.0) } end)
 
 maps("seeded random numbers", NUMBERS, function(n)

@@ -20,7 +20,8 @@
     SIMPLIFY "simplifycfg,loop(loop-rotate,indvars,loop-unroll-full),"                                       \
              "instcombine," HOIST "instcombine,adce,jump-threading,simplifycfg)"
 #define VECTOR_PASSES                                                                                        \
-    SIMPLIFY HOIST "simplifycfg,instcombine,loop(loop-rotate,indvars),loop-vectorize,instcombine,"           \
+    SIMPLIFY HOIST "simplifycfg,instcombine,loop(simple-loop-unswitch<nontrivial>),simplifycfg,instcombine," \
+                   "loop(loop-rotate,indvars),loop-vectorize,instcombine,"                                   \
                    "simplifycfg)"
 
 struct Backend {
@@ -83,9 +84,9 @@ static Backend *backend_open(Error *error) {
 }
 
 static bool optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, const Ir *ir, Error *error) {
-    const char *passes = ir->wants_vectors     ? VECTOR_PASSES
-                         : ir->wants_unrolling ? UNROLLING_PASSES
-                                               : PLAIN_PASSES;
+    const char *passes = ir->wants_unrolling ? UNROLLING_PASSES
+                         : ir->wants_vectors ? VECTOR_PASSES
+                                             : PLAIN_PASSES;
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef failure = LLVMRunPasses(module, passes, machine, options);
     LLVMDisposePassBuilderOptions(options);
