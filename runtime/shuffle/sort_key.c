@@ -5,10 +5,10 @@
 
 #include "record/table.h"
 
-/* An item of a list starts with a byte above END: one of these, or from numbers on its kind. */
+/* A part of a table starts with a byte above END: one of these, or from numbers on its kind. */
 enum { END = 0, ESCAPE = 1, HOLE = 1, NULL_FALSE_OR_TRUE = 2 };
 
-/* Writing stops once `wanted` bytes are there, or at a map, which only a comparison can order. */
+/* Writing stops once `wanted` bytes are there. */
 typedef struct Form {
     unsigned char bytes[8 * SORT_WORDS + 16];
     size_t size, wanted;
@@ -54,15 +54,14 @@ static void write_form(Form *form, Value value) {
         write_number(form, value);
     } else if (value.kind == VALUE_STRING) {
         write_inner_string(form, value);
-    } else if (value.kind == VALUE_LIST) {
-        form->bytes[form->size++] = VALUE_LIST;
+    } else if (value_is_table(value)) {
+        form->bytes[form->size++] = (unsigned char)value.kind;
         TableCursor cursor = table_cursor(value);
-        for (Value item; form->size < form->wanted && table_next_item(&cursor, &item);)
-            write_form(form, item);
+        for (Value key, item; form->size < form->wanted && table_next(&cursor, &key, &item);) {
+            if (value.kind == VALUE_MAP) write_form(form, key);
+            if (form->size < form->wanted) write_form(form, item);
+        }
         if (form->size < form->wanted) form->bytes[form->size++] = END;
-    } else if (value.kind == VALUE_MAP) {
-        form->bytes[form->size++] = VALUE_MAP;
-        form->wanted = 0;
     } else {
         form->bytes[form->size++] = value.kind == VALUE_NIL ? HOLE : NULL_FALSE_OR_TRUE;
         form->bytes[form->size++] = (unsigned char)value.kind;
