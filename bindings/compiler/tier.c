@@ -19,6 +19,7 @@
 #define LEAST_COMPILE 5e-3
 #define COMPILE_PER_INSTRUCTION 15e-6
 #define COMPILE_PER_PATTERN_BYTE 300e-6
+#define DECODE_PER_BYTE 4e-9
 #define COPY_PER_ENTRY 100e-9
 #define PER_INSTRUCTION 1e-9 /* in the interpreter */
 #define FIRST_CREDIT 0.5e-3
@@ -304,8 +305,8 @@ static bool review(Tier *tier, const Batch *in, size_t position, Samples *sample
     return is_time;
 }
 
-/* A record cannot leave the interpreter midway, so one that loops for long must be foreseen. The guess counts
- * as the timing of one record. */
+/* A record cannot leave the interpreter midway, so one that is huge or loops for long must be foreseen. The
+ * guess counts as the timing of one record. */
 static void weigh_loops(Tier *tier, const Batch *in) {
     Site *site = tier->site;
     Request request = tier->request;
@@ -321,6 +322,7 @@ static void weigh_loops(Tier *tier, const Batch *in) {
     request.is_trial = request.fixes_captures = true;
     Program *program = samples.count ? program_translate(tier->L, &request) : NULL;
     double seconds = program ? program->work * PER_INSTRUCTION / (is_partition ? (double)in->count : 1) : 0;
+    if (value_is_table(request.first)) seconds += request.first.size * DECODE_PER_BYTE;
     program_delete(program);
     buffer_destroy(&samples.bytes);
     pthread_mutex_lock(&tier->jit->lock);
