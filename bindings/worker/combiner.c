@@ -9,10 +9,11 @@
 #include "worker/tally.h"
 
 #define TREE_DEPTH_LIMIT 16
-#define STAYS_IN_LUA 1 /* as the size of a STATE_LUA */
 
-/* A scalar state is itself. A string or table is STATE_LUA: `integer` is its position in the table `states`.
- */
+/* A scalar state is itself. A string or table is STATE_LUA: `integer` is its position in the table `states`,
+ * unless its size is STILL_ENCODED. Many keys never get a second value, so the first waits at `bytes`. */
+enum { STAYS_IN_LUA = 1, STILL_ENCODED };
+
 typedef struct LuaCombiner {
     Combiner combiner;
     Worker *worker;
@@ -22,8 +23,8 @@ typedef struct LuaCombiner {
     Buffer zero;
     int states;                      /* a registry reference, or LUA_NOREF */
     lua_Integer state_count, vacant; /* a vacant position holds the next one */
-    size_t occupied;
-    Arena scratch;
+    size_t occupied, encoded;
+    Arena scratch, firsts;
     uint64_t added;
 } LuaCombiner;
 
@@ -86,6 +87,26 @@ static lua_Integer occupy(lua_State *L, LuaCombiner *self) {
     return position;
 }
 
+static bool is_encoded(Value state) {
+    return state.kind == STATE_LUA && state.size == STILL_ENCODED;
+}
+
+static Value encoded_value(Value state) {
+    Value value;
+    value_read(state.bytes, &value);
+    return value;
+}
+
+static void store_first(lua_State *L, LuaCombiner *self, Value *state, Value value) {
+    *state = value;
+    if (!value_is_view(value)) return;
+    char *bytes = arena_alloc(&self->firsts, value_encoded_size(value));
+    *state = bytes ? (Value){STATE_LUA, STILL_ENCODED, .bytes = bytes} : value_nil();
+    if (!bytes) raise_no_memory(L);
+    value_write(bytes, value);
+    self->encoded++;
+}
+
 /* Whether the value reaches no table twice, so that a copy of it behaves as it does. `seen` is a set. */
 static bool is_tree(lua_State *L, int index, int seen, int depth) {
     if (!lua_istable(L, index))
@@ -103,12 +124,34 @@ static bool is_tree(lua_State *L, int index, int seen, int depth) {
     return tree;
 }
 
+/* Makes the value at RESULT the state, and pops it. */
+static inline void store_state(lua_State *L, const Fold *fold, Value *state) {
+    LuaCombiner *self = fold->self;
+    if (UNLIKELY(is_encoded(*state))) {
+        *state = value_nil();
+        self->encoded--;
+    }
+    Value scalar;
+    if (record_scalar(L, RESULT, &scalar) && scalar.kind != VALUE_STRING) {
+        if (state->kind == STATE_LUA) vacate(L, self, state->integer);
+        *state = scalar;
+        lua_settop(L, STATES);
+        return;
+    }
+    if (state->kind != STATE_LUA) *state = (Value){.kind = STATE_LUA, .integer = occupy(L, self)};
+    lua_rawseti(L, STATES, state->integer);
+}
+
 /* Copies the Lua states of the rest of the batch for compiled code. One that cannot be is not tried again. */
 static int hand_over_states(lua_State *L) {
     Fold *fold = enter(L);
     LuaCombiner *self = fold->self;
     for (size_t i = fold->position; i < fold->in->count; i++, lua_settop(L, STATES)) {
         Value *state = fold->states[i];
+        if (is_encoded(*state)) {
+            record_push(L, encoded_value(*state));
+            store_state(L, fold, state);
+        }
         if (state->kind != STATE_LUA || state->size == STAYS_IN_LUA) continue;
         lua_Integer position = state->integer;
         lua_rawgeti(L, STATES, position);
@@ -124,28 +167,18 @@ static int hand_over_states(lua_State *L) {
 }
 
 static bool has_states_to_hand_over(const Fold *fold) {
-    if (!fold->self->occupied || !fast_combiner_is_active(fold->self->fast, fold->merging)) return false;
+    const LuaCombiner *self = fold->self;
+    if (self->occupied + self->encoded == 0 || !fast_combiner_is_active(self->fast, fold->merging))
+        return false;
     for (size_t i = fold->position; i < fold->in->count; i++)
         if (fold->states[i]->kind == STATE_LUA && fold->states[i]->size != STAYS_IN_LUA) return true;
     return false;
 }
 
-/* Makes the value at RESULT the state, and pops it. */
-static inline void store_state(lua_State *L, const Fold *fold, Value *state) {
-    LuaCombiner *self = fold->self;
-    Value scalar;
-    if (record_scalar(L, RESULT, &scalar) && scalar.kind != VALUE_STRING) {
-        if (state->kind == STATE_LUA) vacate(L, self, state->integer);
-        *state = scalar;
-        lua_settop(L, STATES);
-        return;
-    }
-    if (state->kind != STATE_LUA) *state = (Value){.kind = STATE_LUA, .integer = occupy(L, self)};
-    lua_rawseti(L, STATES, state->integer);
-}
-
 static inline void push_state(lua_State *L, LuaCombiner *self, Value state) {
-    if (state.kind == STATE_LUA) {
+    if (is_encoded(state)) {
+        record_push(L, encoded_value(state));
+    } else if (state.kind == STATE_LUA) {
         lua_rawgeti(L, STATES, state.integer);
     } else if (state.kind == STATE_NATIVE) {
         fast_combiner_push(self->fast, L, state);
@@ -162,8 +195,7 @@ static inline void fold_one(lua_State *L, const Fold *fold, Value *state, Value 
     if (is_first && !fold->merging && step->slots[SLOT_CREATE] != LUA_NOREF) {
         slot = SLOT_CREATE;
     } else if (is_first && (fold->merging || !self->zero.size)) {
-        record_push(L, value);
-        store_state(L, fold, state);
+        store_first(L, self, state, value);
         return;
     }
     self->worker->merging = fold->merging || (slot == SLOT_FUNCTION && step->run->code.header.add_merges);
@@ -224,6 +256,11 @@ static int export_states(lua_State *L) {
         Value state = *fold->states[fold->position], *value = &fold->exported[fold->position];
         *value = state;
         if (state.kind < VALUE_KINDS) continue;
+        if (is_encoded(state)) {
+            *value = encoded_value(state);
+            if (!value_keep(value, fold->arena)) raise_no_memory(L);
+            continue;
+        }
         if (state.kind == STATE_NATIVE && fast_combiner_export(fold->self->fast, state, value, fold->arena))
             continue;
         push_state(L, fold->self, state);
@@ -246,7 +283,8 @@ static void forget_states(LuaCombiner *self) {
     luaL_unref(self->worker->L, LUA_REGISTRYINDEX, self->states);
     self->states = LUA_NOREF;
     self->state_count = self->vacant = 0;
-    self->occupied = 0;
+    self->occupied = self->encoded = 0;
+    arena_reset(&self->firsts);
 }
 
 static void combiner_reset(Combiner *combiner) {
@@ -274,6 +312,7 @@ static void combiner_close(Combiner *combiner) {
     live_steps_close(&self->live, self->worker);
     buffer_destroy(&self->zero);
     arena_destroy(&self->scratch);
+    arena_destroy(&self->firsts);
     free(self);
 }
 
