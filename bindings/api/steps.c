@@ -15,7 +15,6 @@ static const char *const op_names[] = {
     [STEP_KEYS] = "keys",
     [STEP_VALUES] = "values",
     [STEP_TO_PAIRS] = "toPairs",
-    [STEP_TO_LISTS] = "toLists",
     [STEP_PARTITION] = "partition",
     [STEP_PARTITION_WITH_INDEX] = "partitionWithIndex",
     [STEP_PARTITION_RESULT] = "partitionResult",

@@ -140,7 +140,6 @@ static Record run_step(Chain *chain, size_t at, Record record, Merge *done) {
     switch (chain->t->step->op) {
     case STEP_KEYS: return (Record){.value = record.key};
     case STEP_VALUES: return record;
-    case STEP_TO_LISTS: return (Record){.value = as_one_value(chain->t, record)};
     case STEP_TO_PAIRS: return record_of_list(chain->t, record.value);
     default: return run_function(chain, at, record, done);
     }

@@ -220,20 +220,3 @@ void replacement_add(TextBuilder *builder, Arena *arena, Slice replacement, cons
     }
     text_builder_add(builder, arena, (Slice){replacement.bytes + added, replacement.size - added});
 }
-
-Slice pattern_replace(Arena *arena, const Pattern *pattern, Slice text, Slice replacement, int64_t *count) {
-    TextBuilder builder = {0};
-    PatternScan scan = {.last_end = -1};
-    Span match[PATTERN_CAPTURE_LIMIT + 1];
-    uint64_t shape = pattern_shape(pattern);
-    int64_t most = *count;
-    size_t copied = 0;
-    for (*count = 0; *count < most && pattern_next(pattern, text, &scan, match); ++*count) {
-        text_builder_add(&builder, arena, (Slice){text.bytes + copied, match[0].start - copied});
-        replacement_add(&builder, arena, replacement, text.bytes, match, shape);
-        copied = match[0].end;
-    }
-    if (*count == 0) return text;
-    text_builder_add(&builder, arena, (Slice){text.bytes + copied, text.size - copied});
-    return text_builder_finish(&builder, arena);
-}

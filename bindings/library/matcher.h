@@ -22,5 +22,3 @@ Value pattern_result(const Pattern *pattern, Slice text, const Span *match, size
 void replacement_add(TextBuilder *builder, Arena *arena, Slice replacement, const char *text,
                      const Span *match, uint64_t shape);
 uint64_t pattern_shape(const Pattern *pattern);
-/* All of gsub with a replacement string. `*count` is the most replacements to make, and then those made. */
-Slice pattern_replace(Arena *arena, const Pattern *pattern, Slice text, Slice replacement, int64_t *count);

@@ -10,7 +10,6 @@ Value number_parse_in_base(Slice text, int64_t base);
 
 /* tostring */
 Slice integer_to_text(Arena *arena, int64_t integer);
-Slice float_to_text(Arena *arena, double real);
 /* Of nil, a boolean, a number or a string. */
 Slice value_to_text(Arena *arena, Value value);
 

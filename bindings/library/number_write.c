@@ -129,11 +129,6 @@ Slice integer_to_text(Arena *arena, int64_t integer) {
     return text_concat(arena, &value, 1);
 }
 
-Slice float_to_text(Arena *arena, double real) {
-    Value value = value_float(real);
-    return text_concat(arena, &value, 1);
-}
-
 Slice value_to_text(Arena *arena, Value value) {
     static const char names[][8 + READ_AHEAD] = {
         [VALUE_NIL] = "nil", [VALUE_FALSE] = "false", [VALUE_TRUE] = "true"};

@@ -349,7 +349,6 @@ static inline bool run_step(lua_State *L, Chain *chain, size_t at, int width) {
         return true;
     case STEP_KEYS: lua_pop(L, 1); return true;
     case STEP_VALUES: take_record(L, RECORD + 1, 1); return true;
-    case STEP_TO_LISTS: join_pair(L); return true;
     default:
         if (!record_unpack_pair(L, RECORD)) raise_plain(L, NOT_A_PAIR);
         take_record(L, RECORD + 1, 2);

@@ -9,7 +9,7 @@
     "map that returns `key, value`"
 
 static inline bool step_only_reshapes(StepOp op) {
-    return op >= STEP_KEYS && op <= STEP_TO_LISTS;
+    return op >= STEP_KEYS && op <= STEP_TO_PAIRS;
 }
 
 /* Owns `input`, also if it fails. The steps' code lasts as long as the task. */

@@ -17,10 +17,9 @@ typedef enum StepOp {
     STEP_FLAT_MAP_VALUES, /* key and each item of f(value) */
     STEP_KEY_BY,          /* f(record), and the record as one value */
     STEP_FOREACH,         /* calls f(record), and gives nothing */
-    STEP_KEYS,            /* these four have no function */
+    STEP_KEYS,            /* these three have no function */
     STEP_VALUES,
     STEP_TO_PAIRS, /* a {key, value} list becomes a pair */
-    STEP_TO_LISTS, /* a pair becomes a {key, value} list */
 
     /* A partition at a time: f([index,] [argument,] iterators...) gives what a flatMap's function does. */
     STEP_PARTITION,

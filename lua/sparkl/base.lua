@@ -23,7 +23,7 @@ base.sparkl = {}
 
 ---@alias sparkl.RecordOp "map"|"filterMap"|"filter"|"flatMap"|"mapValues"|"flatMapValues"|"keyBy"|"foreach"
 ---@alias sparkl.PartitionOp "partition"|"partitionWithIndex"|"partitionResult"|"foreachPartition"
----@alias sparkl.StepOp sparkl.RecordOp|sparkl.PartitionOp|"keys"|"values"|"toPairs"|"toLists"|"combine"
+---@alias sparkl.StepOp sparkl.RecordOp|sparkl.PartitionOp|"keys"|"values"|"toPairs"|"combine"
 
 ---@class sparkl.Fold
 ---@field add function

@@ -106,20 +106,11 @@ static bool keep_gathered(Spool *spool, Error *error) {
     return ok;
 }
 
-static bool note_gathered(Spool *spool, size_t count, Error *error) {
-    spool->gathered_count += count;
-    return (spool->gathered.size < BLOCK_BYTES && !spool->gathered.failed) || keep_gathered(spool, error);
-}
-
 bool spool_add_block(Spool *spool, Block block, Error *error) {
     if (block.bytes.size >= BLOCK_BYTES / 2) return keep_gathered(spool, error) && keep(spool, block, error);
     buffer_append(&spool->gathered, block.bytes.bytes, block.bytes.size);
-    return note_gathered(spool, block.count, error);
-}
-
-bool spool_add_batch(Spool *spool, const Batch *batch, Error *error) {
-    batch_encode(batch, 0, batch->count, &spool->gathered);
-    return note_gathered(spool, batch->count, error);
+    spool->gathered_count += block.count;
+    return (spool->gathered.size < BLOCK_BYTES && !spool->gathered.failed) || keep_gathered(spool, error);
 }
 
 bool spool_finish(Spool *spool, Error *error) {

@@ -15,7 +15,6 @@ void spool_ref(Spool *spool);
 void spool_unref(Spool *spool);
 
 bool spool_add_block(Spool *spool, Block block, Error *error);
-bool spool_add_batch(Spool *spool, const Batch *batch, Error *error);
 bool spool_finish(Spool *spool, Error *error);
 /* Adds all that is left of the stream, finishes the spool, and counts any spill in the task's metrics. */
 bool spool_fill(Spool *spool, Stream *input, Error *error);

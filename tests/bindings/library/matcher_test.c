@@ -71,6 +71,24 @@ Test(matcher, backtracks_only_where_that_can_help) {
         cr_assert_eq(pattern.items[2 * i].is_decided, decided[i], "%zu", i);
 }
 
+/* gsub, from the parts that compiled code calls. `*count` is the most replacements, and then those made. */
+static Slice replace(Arena *arena, const Pattern *pattern, Slice text, Slice replacement, int64_t *count) {
+    TextBuilder builder = {0};
+    PatternScan scan = {.last_end = -1};
+    Span match[PATTERN_CAPTURE_LIMIT + 1];
+    uint64_t shape = pattern_shape(pattern);
+    int64_t most = *count;
+    size_t copied = 0;
+    for (*count = 0; *count < most && pattern_next(pattern, text, &scan, match); ++*count) {
+        text_builder_add(&builder, arena, (Slice){text.bytes + copied, match[0].start - copied});
+        replacement_add(&builder, arena, replacement, text.bytes, match, shape);
+        copied = match[0].end;
+    }
+    if (*count == 0) return text;
+    text_builder_add(&builder, arena, (Slice){text.bytes + copied, text.size - copied});
+    return text_builder_finish(&builder, arena);
+}
+
 Test(matcher, replaces_as_gsub_does) {
     static const char *const pieces[] = {"x",  "-",  "",   "%0", "%1",
                                          "%1", "%2", "%%", "%",  "a long replacement text"};
@@ -83,7 +101,7 @@ Test(matcher, replaces_as_gsub_does) {
         Answer answer = ORACLE_CALL(&oracle, "string.gsub", text_as_value(text), text_as_value(source),
                                     text_as_value(replacement), value_integer(count));
         oracle_expect(&oracle, answer,
-                      text_as_value(pattern_replace(&oracle.arena, &pattern, text, replacement, &count)));
+                      text_as_value(replace(&oracle.arena, &pattern, text, replacement, &count)));
         if (!answer.raised && count != answer.values[1].integer)
             cr_assert_fail("%s", oracle_last_call(&oracle));
     }

@@ -84,6 +84,6 @@ Test(number, writes_as_tostring_does) {
         oracle_expect(&oracle, ORACLE_CALL(&oracle, "tostring", value_integer(integer)),
                       text_as_value(integer_to_text(&oracle.arena, integer)));
         oracle_expect(&oracle, ORACLE_CALL(&oracle, "tostring", value_float(real)),
-                      text_as_value(float_to_text(&oracle.arena, real)));
+                      text_as_value(value_to_text(&oracle.arena, value_float(real))));
     }
 }
