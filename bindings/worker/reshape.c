@@ -43,16 +43,10 @@ static bool reshape_batch(Reshape *self, const Code *code, Batch *batch, Error *
     }
     BatchBuilder *out = &self->out;
     if (!batch_builder_reserve(out, batch->count, error)) return false;
-    for (size_t i = 0; i < batch->count; i++) {
-        Value value = batch->values[i];
-        if (op == STEP_TO_PAIRS) {
-            if (!split_list(value, &out->keys[i], &out->values[i]))
-                return refuse(self, code, value, i, error);
-        } else if (!list_make(&out->arena, (Value[]){batch->keys[i], value}, 2, &out->values[i])) {
-            return error_no_memory(error);
-        }
-    }
-    *batch = (Batch){batch->count, op == STEP_TO_PAIRS ? out->keys : NULL, .values = out->values};
+    for (size_t i = 0; i < batch->count; i++)
+        if (!split_list(batch->values[i], &out->keys[i], &out->values[i]))
+            return refuse(self, code, batch->values[i], i, error);
+    *batch = (Batch){batch->count, out->keys, .values = out->values};
     return true;
 }
 
