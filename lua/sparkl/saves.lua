@@ -12,7 +12,7 @@ local RDD = base.RDD
 ---@field compression? "gzip"|"zstd"|"lz4"|"bzip2"|"xz"|"none" by default, as a single file's suffix says
 
 ---@class sparkl.CsvSaveOptions: sparkl.SaveOptions
----@field columns? string[] by default the first record's field names, sorted
+---@field columns? string[] by default the first record's field names, sorted; for pairs, `key` and `value`
 ---@field header? boolean
 ---@field separator? string
 ---@field escapeFormulas? boolean with false, text that a spreadsheet would run is written as it is

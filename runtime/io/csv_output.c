@@ -111,7 +111,10 @@ static bool write_list(CsvWriter *writer, Value list) {
     size_t start = writer->bytes->size;
     TableCursor cursor = table_cursor(list);
     if (writer->column_count && cursor.count > writer->column_count)
-        return refuse(writer, list, "the record ", " has more items than there are columns");
+        return refuse(writer, list, "the record ",
+                      writer->drops_other_fields
+                          ? " has more items than there are columns"
+                          : " has more items than the first record; name them all in `columns`");
     for (Value cell; table_next_item(&cursor, &cell);)
         if (!write_cell(writer, cell, cursor.index - 1)) return false;
     end_row(writer, start, cursor.count);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -58,13 +59,28 @@ static bool find_first_record(Saving *saving, Buffer *first, Error *error) {
     return ok;
 }
 
-static void append_csv_options(Buffer *buffer, Value options, Value first) {
-    Buffer columns = {0};
+/* Records without field names get a header too, or a reader would take the first of them for one. */
+static void append_default_columns(Buffer *columns, Value first, bool pairs, bool has_header) {
     TableCursor cursor = table_cursor(first);
-    size_t list = list_begin(&columns), count = 0;
-    for (Value key, item; cursor.key && table_next(&cursor, &key, &item); count++)
-        value_append(&columns, key);
-    list_end(&columns, list, count);
+    size_t list = list_begin(columns), count = 0;
+    if (cursor.key) {
+        for (Value key, item; table_next(&cursor, &key, &item); count++) value_append(columns, key);
+    } else if (has_header && value_is_table(first)) {
+        for (char name[32]; count < size_max(1, cursor.count);) {
+            snprintf(name, sizeof name, "column%zu", ++count);
+            value_append(columns, value_text(name));
+        }
+    } else if (has_header && (pairs || first.kind != VALUE_NIL)) {
+        if (pairs) value_append(columns, value_text("key"));
+        value_append(columns, value_text("value"));
+        count = 1 + (size_t)pairs;
+    }
+    list_end(columns, list, count);
+}
+
+static void append_csv_options(Buffer *buffer, Value options, Value first, bool pairs) {
+    Buffer columns = {0};
+    append_default_columns(&columns, first, pairs, field_boolean(options, "header", true));
     buffer->failed |= columns.failed;
     Field fields[] = {
         {value_text("columns"), columns.failed ? value_nil() : value_in(buffer_slice(&columns))},
@@ -80,14 +96,13 @@ static void append_csv_options(Buffer *buffer, Value options, Value first) {
 /* Every part of a CSV save needs the columns before it can start. */
 static bool settle_options(Saving *saving, const OutputFormat *format, Error *error) {
     Value options = saving->save->options;
-    if (format != &csv_output || saving->save->rdd->pairs ||
-        table_field(options, "columns").kind != VALUE_NIL) {
+    if (format != &csv_output || table_field(options, "columns").kind != VALUE_NIL) {
         value_append(&saving->options, options);
         return buffer_check(&saving->options, error);
     }
     Buffer first = {0};
-    bool ok = find_first_record(saving, &first, error);
-    if (ok) append_csv_options(&saving->options, options, value_in(buffer_slice(&first)));
+    bool pairs = saving->save->rdd->pairs, ok = pairs || find_first_record(saving, &first, error);
+    if (ok) append_csv_options(&saving->options, options, value_in(buffer_slice(&first)), pairs);
     buffer_destroy(&first);
     return ok && buffer_check(&saving->options, error);
 }

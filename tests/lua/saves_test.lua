@@ -109,7 +109,9 @@ t.test("CSV columns", function()
   t.equal(csv({ { b = 1, a = "x" }, { b = 2.5 }, { a = { 1, 2 }, b = true } }), 'a,b\nx,1\n,2.5\n"[1,2]",true\n')
   t.equal(csv({ { b = 1, a = "x", c = 0 } }, { columns = { "b", "a" }, separator = ";" }), "b;a\n1;x\n")
   t.equal(csv({ { a = 1 } }, { header = false }), "1\n")
-  t.equal(csv({ { "x", 1 }, { "y", 2 } }), "x,1\ny,2\n")
+  t.equal(csv({ { "x", 1 }, { "y", 2 } }), "column1,column2\nx,1\ny,2\n")
+  t.equal(csv({ { "x" }, { "y", 2 } }, { header = false }), "x\ny,2\n")
+  t.raises(function() csv({ { "x" }, { "y", 2 } }) end, "more items than the first", "`columns`")
   t.raises(function() csv({ { a = 1 }, { a = 1, late = 2 } }) end, "late", "columns")
   t.raises(function() csv({ { 1, 2 } }, { columns = { "a" } }) end, "more items")
   local out = t.path("out")
@@ -117,11 +119,29 @@ t.test("CSV columns", function()
   t.equal({ t.read(out .. "/part-00000"), t.read(out .. "/part-00001") }, { "a\n", "a\n1\n" })
 end)
 
+t.test("CSV of records without field names reads back whole", function()
+  local function again(rdd, options)
+    local out = t.path("out")
+    rdd:saveAsCsvFile(out, options)
+    return sc:csvFile(out):collect()
+  end
+  for _, options in ipairs({ {}, { single = true }, { separator = ";" } }) do
+    local lists = sc:parallelize({ { "a", 1 }, { "b", 2 } }, 3)
+    t.equal(again(lists:toPairs(), options), { { key = "a", value = "1" }, { key = "b", value = "2" } })
+    t.equal(again(lists, options), { { column1 = "a", column2 = "1" }, { column1 = "b", column2 = "2" } })
+    t.equal(again(sc:parallelize({ "Lee, Bo", "", 3 }, 2), options),
+      { { value = "Lee, Bo" }, { value = "" }, { value = "3" } })
+    t.equal(again(sc:parallelize({ {}, { "x" } }, 2), options), { { column1 = "" }, { column1 = "x" } })
+    t.equal(again(sc:emptyRDD():toPairs(), options), {})
+  end
+end)
+
 t.test("CSV text stays text", function()
   local cells = { "=1+1", "'=x", "@a", "-", "-5", "+1.5", -5, "'quoted", "\tx", 'a"b', "x;=1", "" }
-  t.equal(csv(cells), "'=1+1\n''=x\n'@a\n'-\n-5\n+1.5\n-5\n'quoted\n\"'\tx\"\n\"a\"\"b\"\n\"x;=1\"\n\"\"\n")
+  t.equal(csv(cells, { header = false }),
+    "'=1+1\n''=x\n'@a\n'-\n-5\n+1.5\n-5\n'quoted\n\"'\tx\"\n\"a\"\"b\"\n\"x;=1\"\n\"\"\n")
   t.equal(csv({ { ["=h"] = "=1" } }), "'=h\n'=1\n")
-  t.equal(csv({ "=1" }, { escapeFormulas = false }), "=1\n")
+  t.equal(csv({ "=1" }, { escapeFormulas = false }), "value\n=1\n")
   t.equal(sc:csvFile(t.path("t.csv", "a\n'=1\n"), { escapeFormulas = false }):collect(), { { a = "'=1" } })
 end)
 
