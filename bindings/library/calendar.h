@@ -5,8 +5,16 @@
 
 #include "library/number.h"
 
-/* The offset of the first % that starts no known directive, or -1. */
-int64_t time_format_fault(Slice format, bool for_parsing);
+typedef enum TimeFault {
+    TIME_FORMAT_SOUND,
+    TIME_UNKNOWN_DIRECTIVE,
+    TIME_FOREIGN_FORMAT, /* no directive at all, or letters such as yyyy */
+    TIME_FIELD_TWICE,    /* these two only for parsing, where they come of mixing up %m and %M */
+    TIME_NO_MONTH
+} TimeFault;
+
+/* For a fault of one directive, `*directive` is its letter. */
+TimeFault time_format_fault(Slice format, bool for_parsing, char *directive);
 
 /* An integer, a float if the text has a fraction of a second, or nil. Declines a bad format. */
 Value time_parse(Slice text, Slice format);

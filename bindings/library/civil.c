@@ -1,5 +1,7 @@
 #include "library/civil.h"
 
+#include "library/ascii.h"
+
 /* Years are counted from March here, so that a leap day comes last, and from one cycle before year 0, so
  * that no division is of a negative number. */
 #define YEARS_IN_CYCLE 400
@@ -51,16 +53,42 @@ const char *directive_expansion(char directive) {
     }
 }
 
-int64_t time_format_fault(Slice format, bool for_parsing) {
-    static const bool reads[256] = {
-        ['Y'] = 1, ['y'] = 1, ['m'] = 1, ['b'] = 1, ['B'] = 1, ['d'] = 1, ['e'] = 1, ['j'] = 1,
-        ['a'] = 1, ['A'] = 1, ['H'] = 1, ['I'] = 1, ['p'] = 1, ['M'] = 1, ['S'] = 1, ['f'] = 1,
-        ['z'] = 1, ['Z'] = 1, ['s'] = 1, ['F'] = 1, ['T'] = 1, ['R'] = 1, ['D'] = 1, ['%'] = 1};
-    static const bool only_writes[256] = {['u'] = 1, ['w'] = 1, ['G'] = 1, ['V'] = 1};
+enum { YEAR = 1, MONTH = 2, DAY = 4, HOUR = 8, MINUTE = 16, SECOND = 32, OTHER = 64, ONLY_WRITTEN = 128 };
+
+/* The fields that each directive stands for. */
+// clang-format off
+static const uint8_t directive_fields[256] = {
+    ['Y'] = YEAR, ['y'] = YEAR, ['m'] = MONTH, ['b'] = MONTH, ['B'] = MONTH, ['d'] = DAY, ['e'] = DAY,
+    ['H'] = HOUR, ['I'] = HOUR, ['M'] = MINUTE, ['S'] = SECOND,
+    ['F'] = YEAR | MONTH | DAY, ['D'] = YEAR | MONTH | DAY, ['T'] = HOUR | MINUTE | SECOND, ['R'] = HOUR | MINUTE,
+    ['j'] = OTHER, ['a'] = OTHER, ['A'] = OTHER, ['p'] = OTHER, ['f'] = OTHER, ['z'] = OTHER, ['Z'] = OTHER,
+    ['s'] = OTHER, ['%'] = OTHER,
+    ['u'] = ONLY_WRITTEN, ['w'] = ONLY_WRITTEN, ['G'] = ONLY_WRITTEN, ['V'] = ONLY_WRITTEN};
+// clang-format on
+
+/* Whether a word that is one letter repeated, as Java's yyyy, MM and ss are, starts at `at`. */
+static bool is_foreign_field(Slice format, size_t at) {
+    char letter = format.bytes[at];
+    size_t end = at + 1;
+    while (end < format.size && format.bytes[end] == letter) end++;
+    return end - at > 1 && letter && strchr("yYMdDHhmsS", letter) &&
+           (at == 0 || !ascii_is_letter(format.bytes[at - 1])) &&
+           (end == format.size || !ascii_is_letter(format.bytes[end]));
+}
+
+TimeFault time_format_fault(Slice format, bool for_parsing, char *directive) {
+    unsigned seen = 0;
     for (size_t i = 0; i < format.size; i++) {
-        if (format.bytes[i] != '%') continue;
-        unsigned char directive = ++i < format.size ? (unsigned char)format.bytes[i] : 0;
-        if (!reads[directive] && (for_parsing || !only_writes[directive])) return (int64_t)i - 1;
+        if (format.bytes[i] != '%') {
+            if (is_foreign_field(format, i)) return TIME_FOREIGN_FORMAT;
+            continue;
+        }
+        *directive = ++i < format.size ? format.bytes[i] : '\0';
+        unsigned fields = directive_fields[(unsigned char)*directive];
+        if (!fields || (for_parsing && fields == ONLY_WRITTEN)) return TIME_UNKNOWN_DIRECTIVE;
+        if (for_parsing && (fields & seen & ~(unsigned)OTHER)) return TIME_FIELD_TWICE;
+        seen |= fields;
     }
-    return -1;
+    if (format.bytes && !seen && (for_parsing || format.size)) return TIME_FOREIGN_FORMAT;
+    return for_parsing && (seen & (YEAR | MONTH | DAY)) == (YEAR | DAY) ? TIME_NO_MONTH : TIME_FORMAT_SOUND;
 }

@@ -209,7 +209,7 @@ static bool seconds_of_day(const Reading *reading, int *seconds) {
 }
 
 Value time_parse(Slice text, Slice format) {
-    if (time_format_fault(format, true) >= 0) return value_declined();
+    if (time_format_fault(format, true, &(char){0})) return value_declined();
     text = text_trim(text);
     Reading reading = {.at = text.bytes, .end = text.bytes + text.size, .date = {1970, 1, 1}};
     bool fits = format.bytes ? take_format(&reading, format) : take_known_form(&reading);

@@ -100,7 +100,7 @@ static char *write_format(char *to, const Moment *moment, Slice format) {
 
 size_t time_write(char *to, Value seconds, Slice format) {
     Moment moment;
-    if (!moment_of(seconds, &moment) || time_format_fault(format, false) >= 0) return SIZE_MAX;
+    if (!moment_of(seconds, &moment) || time_format_fault(format, false, &(char){0})) return SIZE_MAX;
     return (size_t)(write_format(to, &moment, format.bytes ? format : slice_of("%Y-%m-%dT%H:%M:%SZ")) - to);
 }
 

@@ -42,11 +42,15 @@ static int trim(lua_State *L) {
 static Slice optional_time_format(lua_State *L, int argument, bool for_parsing) {
     if (lua_isnoneornil(L, argument)) return (Slice){0};
     Slice format = check_text(L, argument);
-    int64_t fault = time_format_fault(format, for_parsing);
-    if (fault >= 0) {
-        char directive[] = {'%', format.bytes[fault + 1], '\0'};
-        luaL_argerror(L, argument, lua_pushfstring(L, "unknown directive '%s'", directive));
-    }
+    static const char *const problems[] = {
+        [TIME_UNKNOWN_DIRECTIVE] = "unknown directive '%s'",
+        [TIME_FOREIGN_FORMAT] = "a format is written as for strftime: '%%Y-%%m-%%d %%H:%%M:%%S', not "
+                                "'yyyy-MM-dd HH:mm:ss'",
+        [TIME_FIELD_TWICE] = "'%s' reads a field a second time; %%m is the month and %%M the minute",
+        [TIME_NO_MONTH] = "it has a year and a day but no month; %%m is the month and %%M the minute"};
+    char directive[] = {'%', '\0', '\0'};
+    TimeFault fault = time_format_fault(format, for_parsing, &directive[1]);
+    if (fault) luaL_argerror(L, argument, lua_pushfstring(L, problems[fault], directive));
     return format;
 }
 

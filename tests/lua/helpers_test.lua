@@ -81,6 +81,20 @@ t.test("formatTime agrees with os.date, and parseTime reads it back", function()
   end
 end)
 
+t.test("a format in another style, or with month and minute mixed up, is an error", function()
+  for _, format in ipairs({ "yyyy-MM-dd", "YYYYMMDD", "2006-01-02", "%Y-MM-dd", "%F HH:mm", "Y-m-d" }) do
+    t.raises(function() sparkl.parseTime("2026-03-16", format) end, "strftime", "%Y-%m-%d")
+    t.raises(function() sparkl.formatTime(0, format) end, "strftime", "%Y-%m-%d")
+  end
+  t.raises(function() sparkl.parseTime("2026-03-16", "%Y-%M-%d") end, "no month")
+  t.raises(function() sparkl.parseTime("2026-03-16 10:05", "%F %H:%m") end, "'%m' reads a field a second time")
+  t.equal(sparkl.formatTime(0, "summary %dd %Hh%Mm, address %m/%m"), "summary 01d 00h00m, address 01/01")
+  t.withContext({ jit = "always" }, function(compiling)
+    local days = compiling:parallelize({ "2026-03-16" })
+    t.raises(function() days:filterMap(function(s) return sparkl.parseTime(s, "yyyy-MM-dd") end):count() end, "strftime")
+  end)
+end)
+
 t.test("formatTime at the edges", function()
   t.equal(sparkl.formatTime(-62167219200), "0000-01-01T00:00:00Z")
   t.equal(sparkl.formatTime(-0.7, "%T.%f %s %Z"), "23:59:59.300000 -1 UTC")
