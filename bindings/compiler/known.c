@@ -160,10 +160,8 @@ Known *known_string_metatable(Translator *t) {
 }
 
 Known *known_class(Translator *t, Slice name) {
-    classes_push(t->L);
-    lua_pushlstring(t->L, name.bytes, name.size);
-    lua_rawget(t->L, -2);
-    return pop_table(t, 2);
+    class_push(t->L, name);
+    return pop_table(t, 1);
 }
 
 Slice known_class_name(Translator *t, Known *metatable) {

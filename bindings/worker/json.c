@@ -65,5 +65,7 @@ void json_register(lua_State *L) {
     luaL_newlibtable(L, functions);
     userdata_push(L, sizeof(Workspace), 0, WORKSPACE_TYPE, workspace_close);
     luaL_setfuncs(L, functions, 1);
+    class_push(L, slice_of(JSON_OBJECT_CLASS));
+    lua_setfield(L, -2, "Object");
     lua_setfield(L, -2, "json");
 }

@@ -1,13 +1,24 @@
 /* Values into Lua, and the registry of classes. The other direction is record_encoder.c. */
 #include "worker/records.h"
 
+#include "io/json.h"
 #include "record/table.h"
 #include "worker/stack.h"
 
-static const char classes_key = 0, class_names_key = 0;
+static const char classes_key = 0, class_names_key = 0, json_object_key = 0;
 
 void classes_push(lua_State *L) {
     registry_push_table(L, &classes_key, NULL);
+}
+
+int class_push(lua_State *L, Slice name) {
+    if (slice_equal(name, slice_of(JSON_OBJECT_CLASS)))
+        return lua_rawgetp(L, LUA_REGISTRYINDEX, &json_object_key);
+    classes_push(L);
+    lua_pushlstring(L, name.bytes, name.size);
+    int type = lua_rawget(L, -2);
+    lua_remove(L, -2);
+    return type;
 }
 
 const char *class_name(lua_State *L, int index) {
@@ -37,6 +48,7 @@ static int register_class(lua_State *L) {
     luaL_checktype(L, 2, LUA_TTABLE);
     Slice name = stack_slice(L, 1);
     luaL_argcheck(L, name.size && strlen(name.bytes) == name.size, 1, "a name is text, and not empty");
+    luaL_argcheck(L, strcmp(name.bytes, JSON_OBJECT_CLASS) != 0, 1, "this name is sparkl.json.Object's");
     const char *known = class_name(L, 2);
     if (known && strcmp(known, name.bytes) != 0)
         return luaL_error(L, "sparkl.class: this metatable is already the class '%s'", known);
@@ -45,7 +57,17 @@ static int register_class(lua_State *L) {
     return 1;
 }
 
+/* It is not among the registered classes, which travel with every step: each state has its own. */
+static void make_json_object_class(lua_State *L) {
+    registry_push_table(L, &class_names_key, "k");
+    registry_push_table(L, &json_object_key, NULL);
+    lua_pushliteral(L, JSON_OBJECT_CLASS);
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
+}
+
 void records_open(lua_State *L) {
+    make_json_object_class(L);
     lua_pushcfunction(L, register_class);
     lua_setfield(L, -2, "class");
     record_push_null(L);
@@ -77,17 +99,15 @@ static void push_map(lua_State *L, Value map) {
 
 static void push_object(lua_State *L, Value object) {
     record_push_table(L, value_unwrapped(object));
-    classes_push(L);
-    record_push(L, object_class(object));
-    int type = table_get(L, -2, -1);
+    Slice name = value_slice(object_class(object));
+    int type = class_push(L, name);
     if (type == LUA_TSTRING) lua_error(L); /* why the class could not travel */
     if (type != LUA_TTABLE)
         raise_plain(L,
                     "a record is of the class '%s', which is not registered: call sparkl.class before "
                     "defining the operations that read it",
-                    lua_tostring(L, -2));
-    lua_setmetatable(L, -4);
-    lua_pop(L, 2);
+                    lua_pushlstring(L, name.bytes, name.size));
+    lua_setmetatable(L, -2);
 }
 
 void record_push_table(lua_State *L, Value table) {

@@ -80,6 +80,8 @@ const char *record_describe_key(lua_State *L, int index);
 
 /* Pushes the table of the registered classes' metatables, by name. */
 void classes_push(lua_State *L);
+/* Pushes the metatable of a class, registered or built in, and returns its type. */
+int class_push(lua_State *L, Slice name);
 /* The name under which the table at `index` is registered, or NULL. Never raises. */
 const char *class_name(lua_State *L, int index);
 /* Registers the metatable at `index` under the name at `name`. */

@@ -8,7 +8,8 @@
 #include "record/order.h"
 
 #define SHAPE_COUNT 256
-#define MAP_HEADER 13 /* tag, size, count, size of the keys */
+#define MAP_HEADER 13                               /* tag, size, count, size of the keys */
+#define CLASS_HEADER (5 + sizeof JSON_OBJECT_CLASS) /* tag, size, and the name with its tag */
 
 _Static_assert(READ_AHEAD >= JSON_PADDING, "the parser reads past the text");
 _Static_assert((int)JSON_NULL == (int)VALUE_NULL && (int)JSON_STRING == (int)VALUE_STRING,
@@ -142,6 +143,14 @@ static char *write_array(JsonParser *parser, const JsonToken *array, char *to, c
     return finish_table(to, TAG_LIST, count, end);
 }
 
+static char *write_empty_object(char *to) {
+    char *list = value_write(to + 5, value_text(JSON_OBJECT_CLASS));
+    char *end = finish_table(list, TAG_LIST, 0, list + 9);
+    to[0] = TAG_OBJECT;
+    store_u32(to + 1, (uint32_t)(end - to - 5));
+    return end;
+}
+
 static char *write_object(JsonParser *parser, const JsonToken *object, char *to, const JsonToken **top) {
     size_t count = 0;
     uint64_t hash = 0;
@@ -154,7 +163,7 @@ static char *write_object(JsonParser *parser, const JsonToken *object, char *to,
     Shape *shape = &parser->shapes[bits_mix(hash) % SHAPE_COUNT];
     if (count && !shape_fits(shape, top, count) && !shape_learn(shape, top, count)) parser->failed = true;
     size_t kept = count && !parser->failed ? shape->order.size / sizeof(uint32_t) : 0;
-    if (kept == 0) return finish_table(to, TAG_LIST, 0, to + 9);
+    if (kept == 0) return write_empty_object(to);
 
     const JsonToken **values = top + count; /* an object within may take the shape's place */
     for (size_t i = 0; i < kept; i++)
@@ -183,8 +192,8 @@ bool json_parse(JsonParser *parser, Slice text, Arena *arena, Value *value, Erro
         return parsed.fault ? error_set(error, ERROR_DATA, "bad JSON: %s", parsed.fault)
                             : error_no_memory(error);
     size_t count = (size_t)(token_after(parsed.tokens) - parsed.tokens);
-    size_t most =
-        parsed.string_bytes + count * VALUE_HEADER_LIMIT; /* a key's spare bytes cover its map's header */
+    /* A key's spare bytes cover its map's header. */
+    size_t most = parsed.string_bytes + count * VALUE_HEADER_LIMIT + parsed.objects * CLASS_HEADER;
     if (most > VALUE_SIZE_LIMIT)
         return error_set(error, ERROR_DATA, "the JSON value is too large for one record");
     char *bytes = arena_alloc(arena, most + SHORT_TEXT);

@@ -4,6 +4,9 @@
 
 #include "record/table.h"
 
+/* An empty map has the form of an empty list, so an object without fields is told apart by this class. */
+#define JSON_OBJECT_CLASS "{}"
+
 typedef struct JsonParser JsonParser;
 
 JsonParser *json_parser_new(Error *error);

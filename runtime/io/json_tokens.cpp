@@ -14,6 +14,7 @@ struct JsonTokenizer {
     JsonToken *tokens = nullptr;
     size_t capacity = 0;
     size_t string_bytes = 0;
+    size_t objects = 0;
     simdjson::error_code failure = simdjson::SUCCESS;
 };
 
@@ -61,6 +62,7 @@ static JsonToken *put_container(JsonTokenizer *tokenizer, element value, JsonTok
     } else {
         simdjson::dom::object fields = value.get_object().value_unsafe();
         token->kind = JSON_OBJECT;
+        tokenizer->objects++;
         for (auto field : fields)
             end = put(tokenizer, field.value, put_string(tokenizer, field.key, end), depth);
     }
@@ -102,11 +104,11 @@ static bool make_room(JsonTokenizer *tokenizer, size_t text_size) {
 
 bool json_tokenize(JsonTokenizer *tokenizer, const char *text, size_t size, JsonTokens *tokens) {
     element root;
-    tokenizer->string_bytes = 0;
+    tokenizer->string_bytes = tokenizer->objects = 0;
     tokenizer->failure = tokenizer->parser.parse(text, size, false).get(root);
     if (!tokenizer->failure && !make_room(tokenizer, size)) tokenizer->failure = simdjson::MEMALLOC;
     if (!tokenizer->failure) put(tokenizer, root, tokenizer->tokens, 0);
-    *tokens = {tokenizer->tokens, tokenizer->string_bytes,
+    *tokens = {tokenizer->tokens, tokenizer->string_bytes, tokenizer->objects,
                tokenizer->failure ? describe(tokenizer->failure) : nullptr};
     return !tokenizer->failure;
 }

@@ -35,7 +35,7 @@ typedef struct JsonToken {
 
 typedef struct JsonTokens {
     const JsonToken *tokens; /* valid until the next text; each string has JSON_PADDING after it too */
-    size_t string_bytes;
+    size_t string_bytes, objects;
     const char *fault; /* why the text was refused; NULL if memory ran out */
 } JsonTokens;
 

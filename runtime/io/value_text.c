@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "io/decimal.h"
+#include "io/json.h"
 #include "io/json_tokens.h"
 
 #define SHOWN_BYTES 60
@@ -107,7 +108,16 @@ static bool write_table(const JsonWriter *writer, Value table) {
     return true;
 }
 
+static bool is_empty_object(Value value) {
+    return value.kind == VALUE_OBJECT && table_cursor(value).count == 0 &&
+           value_is_text(object_class(value), JSON_OBJECT_CLASS);
+}
+
 static bool write_json(const JsonWriter *writer, Value value) {
+    if (is_empty_object(value)) {
+        buffer_append_text(writer->text, "{}");
+        return true;
+    }
     if (value_is_table(value)) return write_table(writer, value_unwrapped(value));
     if (value.kind == VALUE_STRING) return write_string(writer, value);
     if (value.kind == VALUE_FLOAT && writer->strict && !isfinite(value.real))

@@ -1,4 +1,5 @@
 local t = require("harness")
+local twins = require("twins")
 
 local encode, decode = sparkl.json.encode, sparkl.json.decode
 
@@ -49,6 +50,46 @@ t.test("lines, values that span lines, and one array give the same records", fun
   t.equal(values("[ ]"), {})
   t.equal(values(""), {})
   t.equal(values('[1, "a", null]'), { 1, "a", sparkl.null })
+end)
+
+t.test("an empty object stays one, wherever it goes", function()
+  local lines = { '{"a":{},"b":[],"c":[{},[],{"d":{}}],"n":1}', '{"a":[],"b":{},"c":[],"n":2}', "{}", "[]" }
+  local input = t.path("t.jsonl", (table.concat(lines, "\n") .. "\n"):rep(300))
+  local function rebuilt(r) return r.n and { a = r.a, b = r.b, c = r.c, n = r.n } or r end
+  local function deep(value)
+    if type(value) ~= "table" then return value end
+    for key, item in pairs(value) do value[key] = deep(item) end
+    return value
+  end
+  for name, through in pairs({
+    itself = function(rdd) return rdd end,
+    shuffle = function(rdd) return rdd:keyBy(function(r) return r.n or 0 end):groupByKey(3):values():flatMap(deep) end,
+    sort = function(rdd) return rdd:sortBy(function(r) return r end) end,
+    cache = function(rdd) return rdd:map(rebuilt):cache():checkpoint() end,
+    deep = function(rdd) return rdd:map(deep) end,
+    text = function(rdd) return rdd:map(function(r) return decode(encode(r)) end):map(rebuilt) end,
+    driver = function(rdd, context) return context:parallelize(rdd:collect()) end,
+    captured = function(rdd, context)
+      local all = rdd:collect()
+      local shared = context:broadcast(all)
+      return context:range(1, #all):map(function(i) return i % 8 < 4 and all[i] or shared.value[i] end)
+    end,
+  }) do
+    t.equal(twins.run(function(context)
+      local out = t.path("out")
+      through(context:jsonFile(input), context):saveAsJsonFile(out)
+      return context:textFile(out):countByValue()
+    end), { [lines[1]] = 300, [lines[2]] = 300, ["{}"] = 300, ["[]"] = 300 }, name)
+  end
+end)
+
+t.test("an empty object is otherwise an empty table", function()
+  t.equal(encode({ decode('{"a":null}'), setmetatable({}, sparkl.json.Object), {} }), "[{},{},[]]")
+  t.equal(#encode(decode("[" .. ("{},"):rep(50000) .. "{}]")), 150004)
+  local both = sc:parallelize({ decode("{}"), {} }, 2)
+  t.equal({ both:distinct():count(), both:flatMap(function(r) return r end):count() }, { 1, 0 })
+  t.equal(both:map(function(r) r.x = 1 return encode(r) end):collect(), { '{"x":1}', '{"x":1}' })
+  t.raises(function() sparkl.class("{}", {}) end, "sparkl.json.Object")
 end)
 
 t.test("lines that are arrays", function()
