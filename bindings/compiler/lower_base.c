@@ -182,6 +182,20 @@ bool is_accumulator(Translator *t, Operand accumulator) {
     return sum != NULL;
 }
 
+/* Declines where integers wrap round, for the interpreter to raise. */
+static Operand add_exactly(Translator *t, Operand a, Operand b) {
+    Ir *ir = t->ir;
+    if (operand_may(b, MAY_INTEGER)) {
+        Ref left = operand_payload(t, a), right = operand_payload(t, b),
+            sum = ir_binary(ir, IR_ADD, left, right);
+        Ref flipped =
+            ir_binary(ir, IR_AND, ir_binary(ir, IR_XOR, left, sum), ir_binary(ir, IR_XOR, right, sum));
+        Ref integers = ir_binary(ir, IR_AND, operand_is(t, a, MAY_INTEGER), operand_is(t, b, MAY_INTEGER));
+        guard(t, ir_not(ir, ir_binary(ir, IR_AND, integers, ir_with(ir, IR_LT, flipped, 0))));
+    }
+    return arithmetic(t, LUA_OPADD, a, b);
+}
+
 static Operands lower_accumulator_add(Translator *t, Operands arguments) {
     Operand accumulator = operands_at(t, arguments, 0);
     if (!is_accumulator(t, accumulator)) return refuse(t, "adds to an accumulator that is not known");
@@ -190,7 +204,7 @@ static Operands lower_accumulator_add(Translator *t, Operands arguments) {
     Operand sum = operand_load(t, type_of(MAY_NIL | MAY_NUMBER), address, 0);
     Merge merge = {0};
     Label is_first = ir_if(t->ir, operand_is(t, sum, MAY_NUMBER), HINT_LIKELY);
-    merge_add_one(t, &merge, arithmetic(t, LUA_OPADD, operand_narrow(t, sum, MAY_NUMBER), amount));
+    merge_add_one(t, &merge, add_exactly(t, operand_narrow(t, sum, MAY_NUMBER), amount));
     ir_resume(t->ir, is_first);
     merge_add_one(t, &merge, amount);
     sum = merge_finish_one(t, &merge);

@@ -28,6 +28,10 @@ static int refuse_as_table(lua_State *L) {
 static const luaL_Reg refusals[] = {
     {"__index", refuse_field}, {"__len", refuse_as_table}, {"__pairs", refuse_as_table}, {NULL, NULL}};
 
+static int refuse_assignment(lua_State *L) {
+    return luaL_error(L, "a broadcast cannot be changed: make another with sc:broadcast");
+}
+
 static int broadcast_index(lua_State *L) {
     luaL_checkudata(L, 1, BROADCAST_TYPE);
     if (strcmp(luaL_tolstring(L, 2, NULL), "value") != 0) return refuse_field(L);
@@ -48,6 +52,8 @@ static Broadcast *push_handle(lua_State *L, int value) {
     luaL_setfuncs(L, refusals, 0);
     lua_pushcfunction(L, broadcast_index);
     lua_setfield(L, -2, "__index");
+    lua_pushcfunction(L, refuse_assignment);
+    lua_setfield(L, -2, "__newindex");
     lua_pushcfunction(L, broadcast_tostring);
     lua_setfield(L, -2, "__tostring");
     registry_push_table(L, &broadcasts_key, "k");

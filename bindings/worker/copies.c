@@ -2,11 +2,10 @@
 
 #include <stdlib.h>
 
-#include "record/order.h"
-#include "worker/records.h"
 #include "worker/stack.h"
 #include "worker/tally.h"
 #include "worker/unpack.h"
+#include "worker/writes.h"
 
 /* A userdata. Any number of steps may share one that cannot change. */
 typedef struct Copy {
@@ -45,25 +44,8 @@ static void release_copy(Copy *copy, Worker *worker) {
     luaL_unref(worker->L, LUA_REGISTRYINDEX, copy->anchor);
 }
 
-/* Objects count by their addresses, which cannot be used again: the graph keeps the original ones alive. */
-static uint64_t summarize_value(lua_State *L, int index) {
-    Value scalar;
-    if (!record_scalar(L, index, &scalar)) return (uintptr_t)lua_topointer(L, index);
-    return scalar.kind == VALUE_STRING ? value_hash(scalar)
-                                       : bits_mix((uint64_t)scalar.integer) + scalar.kind;
-}
-
 static uint64_t summarize_object(lua_State *L, const Copy *copy, int objects, lua_Integer number) {
-    if (copy->guarded[number - 1]) return 0;
-    int table = lua_gettop(L) + 1;
-    uint64_t summary = 0;
-    if (lua_rawgeti(L, objects, number) == LUA_TTABLE) {
-        for (lua_pushnil(L); lua_next(L, table); lua_settop(L, table + 1))
-            summary += bits_mix(bits_mix(summarize_value(L, table + 1)) + summarize_value(L, table + 2));
-        if (lua_getmetatable(L, table)) summary += summarize_value(L, -1);
-    }
-    lua_settop(L, table - 1);
-    return summary;
+    return copy->guarded[number - 1] ? 0 : object_summary(L, objects, number);
 }
 
 /* Pushes the copy's graph and then its objects, and returns how many they are. */
@@ -95,30 +77,27 @@ static lua_Integer find_change(lua_State *L, int index) {
     return at < count ? (lua_Integer)at + 1 : 0;
 }
 
-static void name_slot(lua_State *L, int root, void *data) {
-    (void)root, (void)data;
-    lua_pushliteral(L, "_G");
+static bool must_not_write(const LiveStep *step) {
+    return step->run->copy && step_is_foreach(step->op) && step->run->code.header.writes;
 }
 
 void live_step_refuse_writes(lua_State *L, const LiveStep *step) {
+    if (!must_not_write(step)) return;
     const Copy *copy = step->run->copy;
-    if (!copy || !copy->can_change || !step->run->code.header.writes) return;
     int index = lua_gettop(L) + 1, graph = index + 1;
     lua_rawgeti(L, LUA_REGISTRYINDEX, copy->anchor);
-    lua_Integer changed = find_change(L, index);
-    if (changed) {
-        push_objects(L, index);
-        lua_rawgeti(L, graph, UNPACKED_PARENTS);
-        lua_rawgeti(L, graph, UNPACKED_GLOBALS);
-        GraphObjects objects = {graph + 1, graph + 2, graph + 3};
-        lua_rawgeti(L, objects.parents, changed);
-        lua_rawgeti(L, objects.objects, changed);
-        raise_plain(L,
-                    "the function writes into the captured table '%s'. A task works on a copy, so the change "
-                    "would be lost: use collect, or an accumulator (sc:accumulator)",
-                    graph_push_path(L, objects, lua_tointeger(L, -2), lua_gettop(L), name_slot, NULL));
-    }
-    lua_pop(L, 1);
+    lua_getiuservalue(L, index, COPY_GRAPH);
+    lua_Integer changed = copy->can_change ? find_change(L, index) : 0;
+    if (changed) refuse_write(L, graph, changed, "the captured table", "_G");
+    broadcasts_refuse_writes(L, graph);
+    lua_settop(L, index - 1);
+}
+
+static void watch_broadcasts(lua_State *L, const Copy *copy) {
+    lua_rawgeti(L, LUA_REGISTRYINDEX, copy->anchor);
+    lua_getiuservalue(L, -1, COPY_GRAPH);
+    broadcasts_watch(L, lua_gettop(L));
+    lua_pop(L, 2);
 }
 
 /* Pushes a copy from the list that this task can use, and drops those that it passes over. */
@@ -236,6 +215,7 @@ static void load_functions(lua_State *L, LiveStep *step) {
     Copy *copy = push_copy(L, run);
     take_copy(L, run, copy);
     watch_for_writes(L, copy, run->code.header.writes);
+    if (must_not_write(step)) watch_broadcasts(L, copy);
     unpack_watch_modules(L, &run->code);
     memcpy(step->slots, copy->slots, sizeof step->slots);
     step->copy = copy->id;

@@ -32,7 +32,7 @@ void live_steps_shorten(LiveSteps *loaded, Worker *worker, size_t count);
 /* Accepts a zeroed one. */
 void live_steps_close(LiveSteps *loaded, Worker *worker);
 
-/* Raises, with the table's path, if the step has written into what it captured. */
+/* Raises, with the table's path, if the step is a foreach that has written into a capture or a broadcast. */
 void live_step_refuse_writes(lua_State *L, const LiveStep *step);
 
 /* Drops the idle copies. Never raises. */

@@ -471,10 +471,6 @@ bool interpreter_run(Chain *chain, Error *error) {
     return worker_call(chain->worker, run_records, &run.activity, error);
 }
 
-static bool is_foreach(const LiveStep *step) {
-    return step->op == STEP_FOREACH || step->op == STEP_FOREACH_PARTITION;
-}
-
 static int finish_steps(lua_State *L) {
     Run *run = enter(L);
     Chain *chain = run->chain;
@@ -484,7 +480,7 @@ static int finish_steps(lua_State *L) {
     luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
     for (size_t i = 0; i < chain->live.count; i++) {
         LiveStep *step = chain->worker->step = &chain->live.steps[i];
-        if (run->complete && is_foreach(step)) live_step_refuse_writes(L, step);
+        if (run->complete) live_step_refuse_writes(L, step);
         tallies_post(L, step, run->complete ? PROGRESS_COMPLETE : (int64_t)progress, 0);
     }
     while (chain->depth) end_expansion(L, chain);
@@ -494,7 +490,7 @@ static int finish_steps(lua_State *L) {
 bool interpreter_finish(Chain *chain, bool complete, Error *error) {
     bool has_work = chain->depth > 0;
     for (size_t i = 0; i < chain->live.count && !has_work; i++)
-        has_work = chain->live.steps[i].run->tallies || is_foreach(&chain->live.steps[i]);
+        has_work = chain->live.steps[i].run->tallies || step_is_foreach(chain->live.steps[i].op);
     Run run = {.chain = chain, .complete = complete};
     return !has_work || worker_call(chain->worker, finish_steps, &run.activity, error);
 }

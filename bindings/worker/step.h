@@ -31,6 +31,10 @@ typedef enum StepOp {
     STEP_COMBINE,
 } StepOp;
 
+static inline bool step_is_foreach(StepOp op) {
+    return op == STEP_FOREACH || op == STEP_FOREACH_PARTITION;
+}
+
 typedef enum StepSlot {
     SLOT_FUNCTION, /* f, or a combiner's add */
     SLOT_MERGE,

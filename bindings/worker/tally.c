@@ -53,6 +53,10 @@ void tally_check_addend(lua_State *L, int merge) {
 
 void tally_merge(lua_State *L, int merge) {
     if (lua_isnil(L, merge)) {
+        lua_Integer sum;
+        if (lua_isinteger(L, -2) && lua_isinteger(L, -1) &&
+            __builtin_add_overflow(lua_tointeger(L, -2), lua_tointeger(L, -1), &sum))
+            luaL_error(L, "the accumulator overflows a 64-bit integer; add floats, with x + 0.0");
         lua_arith(L, LUA_OPADD);
         return;
     }

@@ -12,6 +12,7 @@
 #include "worker/tally.h"
 #include "worker/watch.h"
 #include "worker/worker.h"
+#include "worker/writes.h"
 
 /* Keys in the registry. */
 static const char require_key = 0;     /* Lua's `require`, whatever becomes of the global */
@@ -22,14 +23,14 @@ static const char applied_key = 0;     /* patch key -> the patch in force */
 static const char pristine_key = 0;    /* object -> slot -> {its value before any patch} */
 static const char withheld_key = 0;    /* REF_WITHHELD */
 static const char own_classes_key = 0; /* name -> the worker's table for that class */
-static const char broadcasts_key = 0;  /* blob id -> handle */
+static const char broadcasts_key = 0;  /* blob id -> its unpacked graph */
 
 /* One graph being unpacked. The integers are stack indices. */
 typedef struct Unpacking {
     lua_State *L;
     const char *at, *extra;
     int graphs; /* key -> an earlier graph of the same step */
-    int objects, parents, environment, absent;
+    int unpacked, objects, parents, environment, absent;
     lua_Integer count, current;
 } Unpacking;
 
@@ -248,15 +249,34 @@ static const Blob *find_blob(Worker *worker, uint64_t id, Error *error) {
 
 static void push_graph(lua_State *L, const Graph *graph, int graphs);
 
-/* Pushes the handle of the broadcast whose graph is at `bytes`, and returns the graph's end. */
+/* Unpacks and pushes the broadcast's graph at `bytes`, and returns its end. The handle is its last object. */
 static const char *push_broadcast(lua_State *L, const char *bytes) {
     Graph graph;
     const char *end = graph_read(bytes, &graph);
     push_graph(L, &graph, 0);
-    lua_rawgeti(L, -1, UNPACKED_ROOTS);
+    int unpacked = lua_gettop(L);
+    lua_rawgeti(L, unpacked, UNPACKED_OBJECTS);
+    lua_rawgeti(L, unpacked, UNPACKED_ROOTS);
     lua_rawgeti(L, -1, 1);
     broadcast_wrap_in_task(L);
+    lua_pushvalue(L, -1);
+    list_add(L, unpacked + 1);
+    lua_rawseti(L, unpacked, UNPACKED_HANDLE);
+    lua_settop(L, unpacked);
     return end;
+}
+
+/* One that a foreach has written into is unpacked afresh. */
+static void push_shared_broadcast(lua_State *L, uint64_t id) {
+    registry_push_table(L, &broadcasts_key, NULL);
+    int known = lua_gettop(L);
+    if (lua_rawgeti(L, known, (lua_Integer)id) != LUA_TNIL && !broadcasts_changed(L, known + 1)) return;
+    Error error;
+    const Blob *blob = find_blob(worker_of(L), id, &error);
+    if (!blob) raise_plain(L, "%s", error.message);
+    push_broadcast(L, blob->bytes.bytes);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, known, (lua_Integer)id);
 }
 
 static void read_broadcast(Unpacking *unpacking) {
@@ -264,19 +284,15 @@ static void read_broadcast(Unpacking *unpacking) {
     uint64_t id = load_u64(unpacking->extra);
     unpacking->extra += sizeof id;
     unpacking->at += sizeof(uint64_t);
-    if (id == EMBEDDED_BLOB) {
+    if (id == EMBEDDED_BLOB)
         unpacking->extra = push_broadcast(L, unpacking->extra);
-        return;
-    }
-    registry_push_table(L, &broadcasts_key, NULL);
-    int known = lua_gettop(L);
-    if (lua_rawgeti(L, known, (lua_Integer)id) != LUA_TNIL) return;
-    Error error;
-    const Blob *blob = find_blob(worker_of(L), id, &error);
-    if (!blob) raise_plain(L, "%s", error.message);
-    push_broadcast(L, blob->bytes.bytes);
-    lua_pushvalue(L, -1);
-    lua_rawseti(L, known, (lua_Integer)id);
+    else
+        push_shared_broadcast(L, id);
+    int graph = lua_gettop(L);
+    lua_pushinteger(L, UNPACKED_BROADCASTS);
+    push_subtable(L, unpacking->unpacked, graph + 1);
+    table_set(L, -1, graph, graph);
+    lua_rawgeti(L, graph, UNPACKED_HANDLE);
 }
 
 void unpack_sweep_broadcasts(lua_State *L) {
@@ -419,7 +435,8 @@ static void push_graph(lua_State *L, const Graph *graph, int graphs) {
     int unpacked = lua_gettop(L), roots = push_item_table(L, unpacked, UNPACKED_ROOTS);
     lua_pushlstring(L, graph->key.bytes, graph->key.size);
     lua_rawseti(L, unpacked, UNPACKED_KEY);
-    Unpacking unpacking = {L, graph->shape.bytes, graph->extras.bytes, .graphs = graphs};
+    Unpacking unpacking = {L, graph->shape.bytes, graph->extras.bytes, .graphs = graphs,
+                           .unpacked = unpacked};
     unpacking.objects = push_item_table(L, unpacked, UNPACKED_OBJECTS);
     unpacking.parents = push_item_table(L, unpacked, UNPACKED_PARENTS);
     unpacking.environment = push_item_table(L, unpacked, UNPACKED_GLOBALS);

@@ -14,7 +14,10 @@ enum {
     UNPACKED_OBJECTS,
     UNPACKED_PARENTS,
     UNPACKED_GLOBALS,
-    UNPACKED_GUARDED
+    UNPACKED_GUARDED,
+    UNPACKED_BROADCASTS, /* the set of the graphs of those that it refers to, or nil */
+    UNPACKED_HANDLE,     /* these two only in a broadcast's graph */
+    UNPACKED_SUMMARIES /* of its objects, from when a foreach starts until it is seen to have changed none */
 };
 
 /* Applies the step's patches. Pushes the list of them, and then the graph of its slots. Returns whether that

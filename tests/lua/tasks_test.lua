@@ -90,6 +90,51 @@ t.test("an accumulator refuses what it could not count rightly", function()
   t.equal(seen:value(), 0)
 end)
 
+t.test("an accumulator of integers does not wrap round", function()
+  for _, jit in ipairs({ "off", "always" }) do
+    t.withContext({ jit = jit }, function(context)
+      local function total(amounts, partitions)
+        local sum = context:accumulator(0)
+        context:parallelize(amounts, partitions):foreach(function(x) sum:add(x) end)
+        return sum:value()
+      end
+      for partitions = 1, 2 do
+        t.raises(function() total({ math.maxinteger, 1 }, partitions) end, "overflows")
+        t.raises(function() total({ math.mininteger, -1 }, partitions) end, "overflows")
+        t.equal(total({ math.maxinteger - 1, 1 }, partitions), math.maxinteger)
+        t.equal(total({ math.maxinteger, 1.0 }, partitions), 2.0 ^ 63)
+      end
+    end)
+  end
+  local sum = sc:accumulator(0)
+  sum:add(math.maxinteger)
+  t.raises(function() sum:add(1) end, "overflows")
+  t.equal(sum:value(), math.maxinteger)
+end)
+
+t.test("a write into a broadcast is an error in foreach, and leaves no trace", function()
+  for _, jit in ipairs({ "off", "always" }) do
+    t.withContext({ jit = jit, maxFailures = 2 }, function(context)
+      local shared, rdd = context:broadcast({ n = 0, seen = {} }), context:range(1, 4000, 1, 4)
+      local outer = context:broadcast({ inner = shared })
+      for _, case in ipairs({
+        { "foreach", "'value'", function(x) shared.value.n = shared.value.n + x end },
+        { "foreach", "'value.seen'", function(x) table.insert(shared.value.seen, x) end },
+        { "foreach", "'value'", function(_) shared.value = 1 end },
+        { "foreachPartition", "'value.seen'", function(_) outer.value.inner.value.seen.x = true end },
+        { "foreach", "stop", function(_) shared.value.n = 1 error("stop") end },
+      }) do
+        t.raises(function() rdd[case[1]](rdd, case[3]) end, case[2])
+        t.equal(rdd:map(function(_) return outer.value.inner.value end):distinct():collect(), { { n = 0, seen = {} } })
+        t.equal(rdd:map(function(_) return shared.value end):distinct():collect(), { { n = 0, seen = {} } })
+      end
+      rdd:map(function(x) shared.value.seen[x] = true return x end):count()
+      rdd:foreach(function(_) table.insert({}, shared.value.n) end)
+      t.raises(function() shared.value = 1 end, "cannot be changed")
+    end)
+  end
+end)
+
 t.test("an accumulator's method called with a dot says so", function()
   local total = sc:accumulator(0)
   t.raises(function() total.value() end, "colon")
