@@ -31,19 +31,31 @@
 #define PAYBACK 3
 #define PARTIAL_PAYBACK 20
 #define GAMBLE_SHARE 0.05 /* of the context's life, for compiling without such a forecast */
-#define LOSS_SHARE 0.04   /* of the interpreter's time, for trying code that keeps declining */
+#define LOSS_SHARE 0.03   /* of the interpreter's time, for trying code that keeps declining */
 
-/* On a busy machine the time that passes may be others', but the thread's own clock is slow to read. So it is
- * used once a decline has seemed slow. */
-static double decline_clock(const Tier *tier) {
-    if (tier->decline_seconds < QUICK_DECLINE) return clock_seconds();
+/* On a busy machine the time that passes may be others'. But this clock is slow to read, so it is asked only
+ * about what has seemed slow. */
+static double thread_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+static double decline_clock(const Tier *tier) {
+    return tier->decline_seconds < QUICK_DECLINE ? clock_seconds() : thread_seconds();
+}
+
+/* A long one is cut down to what the thread has had since the last such. */
+static double time_stretch(Tier *tier) {
+    double seconds = clock_seconds() - tier->handed_at, before = tier->thread_time;
+    if (seconds < 2 * STRETCH) return seconds;
+    tier->thread_time = thread_seconds();
+    return fmin(seconds, tier->thread_time - before);
+}
+
 void tier_create(Tier *tier, Jit *jit, lua_State *L, Task *task, Request request) {
     *tier = (Tier){.jit = jit, .L = L, .task = task, .request = request, .credit = FIRST_CREDIT};
+    tier->thread_time = thread_seconds();
 }
 
 static void delete_programs(Program *program) {
@@ -155,7 +167,7 @@ static void account(Tier *tier, size_t position) {
     if (tier->is_declined) {
         seconds = account_for_decline(tier, is_timed);
     } else if (is_timed || (tier->handed && tier->handed_end == 1)) {
-        seconds = clock_seconds() - tier->handed_at;
+        seconds = time_stretch(tier);
         site->timed += seconds;
         site->timed_records += (double)tier->handed;
     }

@@ -18,7 +18,7 @@ typedef struct Tier {
     bool has_given_up;
 
     /* The stretch that the interpreter was given last. */
-    double handed_at;
+    double handed_at, thread_time;
     size_t handed, handed_end;
     bool is_declined; /* it is one record that compiled code declined */
 

@@ -1,5 +1,6 @@
 --- What compiled code leaves to the interpreter, it leaves no trace of.
 local t = require("harness")
+local scripts = require("scripts")
 local twins = require("twins")
 
 --- True, by a way that only the interpreter can take.
@@ -201,6 +202,21 @@ t.test("garbage is reclaimed, from under states and partitions", function()
     end, error):collect()
   end, { memory = "32m" })
   assert(share == 1, result)
+end)
+
+t.test("code and its constants may be mapped far apart, as with many workers", function()
+  local folder = scripts.folder({ ["job.lua"] = [[
+    local sum = 0
+    for round = 0, 2 do
+      local parts = {}
+      for k = 1, 4 do
+        local source = ("return function(n) return n * %d.5 + 0.125 end"):format(4 * round + k)
+        parts[k] = sc:range(1, 40, 1, 2):map(load(source)())
+      end
+      sum = sum + sc:union(parts):sum()
+    end
+    print(sum)]] })
+  for _ = 1, t.long and 100 or 15 do t.equal(folder:run("--master 'local[8]' --jit always"), "68940.0\n") end
 end)
 
 t.test("a small job is not compiled unless asked", function()
