@@ -133,12 +133,6 @@ static void tee_close(Stream *stream) {
     if (!self->writer || !task_on_completion(stream->task, tee_write_rest, self, &ignored)) tee_free(self);
 }
 
-/* A local checkpoint that is never synced mostly lives and dies in the system's cache, where compressing it
- * costs more than it saves. So as much of it is left plain as the block store could hold. */
-static uint64_t plain_share(const Tee *self) {
-    return settings_storage_memory(self->stream.task->settings) / self->node->partition_count;
-}
-
 static bool tee_open(Tee *self, Error *error) {
     Value orders = self->node->checkpoint;
     Buffer path = {0};
@@ -146,8 +140,6 @@ static bool tee_open(Tee *self, Error *error) {
     if (buffer_check(&path, error) && pending_file_open(&self->pending, path.bytes, error))
         self->writer = part_writer_new(&self->pending.file, label_of(orders, self->node, self->partition),
                                        self->stream.task->settings->buffer_size, error);
-    if (self->writer && !field_boolean(orders, "durable", true) && !url_root_length(path.bytes))
-        part_writer_leave_plain(self->writer, plain_share(self));
     buffer_destroy(&path);
     return self->writer != NULL;
 }

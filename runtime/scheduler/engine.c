@@ -25,7 +25,7 @@ static bool adopt_settings(Settings *settings, const Settings *given, Error *err
     if (!settings->parallelism) settings->parallelism = settings->workers;
     if (!settings->max_failures) settings->max_failures = 1;
     if (!settings->memory) settings->memory = machine_memory() / 5 * 3;
-    if (!settings->buffer_size) settings->buffer_size = 256 * KIB;
+    if (!settings->buffer_size) settings->buffer_size = 64 * KIB;
     if (!settings->partition_bytes) settings->partition_bytes = 16 * MIB;
     return copy_optional(&settings->scratch_dir, given->scratch_dir, error) &&
            copy_optional(&settings->checkpoint_dir, given->checkpoint_dir, error);

@@ -16,9 +16,9 @@ static uint64_t checksum(Slice frame, uint64_t seed) {
 }
 
 /* Falls back to a plain copy unless compressing makes the block smaller. */
-static size_t store_block(Slice block, bool compress, char *into) {
+static size_t store_block(Slice block, char *into) {
     int size = 0;
-    if (compress && block.size > 1 && block.size <= LZ4_MAX_INPUT_SIZE) {
+    if (block.size > 1 && block.size <= LZ4_MAX_INPUT_SIZE) {
         int room = LZ4_compressBound((int)block.size);
         size = LZ4_compress_default(block.bytes, into, (int)block.size, room);
     }
@@ -27,25 +27,17 @@ static size_t store_block(Slice block, bool compress, char *into) {
     return block.size;
 }
 
-static void append(Buffer *frames, Block block, uint64_t seed, bool compress) {
+void frame_append(Buffer *frames, Block block, uint64_t seed) {
     size_t size = block.bytes.size;
     if (size > UINT32_MAX || block.count > UINT32_MAX) frames->failed = true;
     char *frame = frames->failed ? NULL : buffer_reserve(frames, HEADER_SIZE + size + size / 255 + 16);
     if (!frame) return;
-    size_t stored = store_block(block.bytes, compress, frame + HEADER_SIZE);
+    size_t stored = store_block(block.bytes, frame + HEADER_SIZE);
     store_u32(frame + STORED_SIZE_AT, (uint32_t)stored);
     store_u32(frame + BLOCK_SIZE_AT, (uint32_t)size);
     store_u32(frame + COUNT_AT, (uint32_t)block.count);
     store_u64(frame, checksum((Slice){frame, HEADER_SIZE + stored}, seed));
     frames->size += HEADER_SIZE + stored;
-}
-
-void frame_append(Buffer *frames, Block block, uint64_t seed) {
-    append(frames, block, seed, true);
-}
-
-void frame_append_plain(Buffer *frames, Block block, uint64_t seed) {
-    append(frames, block, seed, false);
 }
 
 FrameReader frame_reader(const File *file, uint64_t offset, uint64_t end, size_t buffer_size) {

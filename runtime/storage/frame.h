@@ -8,8 +8,6 @@
 /* Appends a frame. `seed` goes into the checksum, so a frame is valid only where its reader expects it:
  * checkpoints pass its place in the file, and private files 0. */
 void frame_append(Buffer *frames, Block block, uint64_t seed);
-/* The same, without compressing. */
-void frame_append_plain(Buffer *frames, Block block, uint64_t seed);
 
 /* For one frame with the seed 0 that is in memory: the size of its block, and the block, kept in `spare`. */
 size_t frame_block_size(Slice frame);

@@ -31,7 +31,7 @@ static uint64_t base_seed(PartLabel label) {
 struct PartWriter {
     const File *file;
     size_t buffer_size;
-    uint64_t seed, plain_size;
+    uint64_t seed;
     PartInfo info; /* `size` counts what has left `unwritten` */
     Digest digest;
     Buffer gathered; /* records, until they make a block */
@@ -48,10 +48,6 @@ PartWriter *part_writer_new(const File *file, PartLabel label, size_t buffer_siz
     if (digest_init(&writer->digest, error)) return writer;
     part_writer_delete(writer);
     return NULL;
-}
-
-void part_writer_leave_plain(PartWriter *writer, uint64_t size) {
-    writer->plain_size = size;
 }
 
 void part_writer_delete(PartWriter *writer) {
@@ -72,9 +68,7 @@ static bool flush(PartWriter *writer, Error *error) {
 }
 
 static void append_frame(PartWriter *writer, Block block) {
-    uint64_t place = writer->info.size + writer->unwritten.size;
-    bool plain = place + block.bytes.size < writer->plain_size;
-    (plain ? frame_append_plain : frame_append)(&writer->unwritten, block, writer->seed + place);
+    frame_append(&writer->unwritten, block, writer->seed + writer->info.size + writer->unwritten.size);
 }
 
 static bool write_block(PartWriter *writer, Block block, Error *error) {

@@ -26,8 +26,6 @@ typedef struct PartWriter PartWriter;
 
 /* Writes to a file that the caller opens and closes. */
 PartWriter *part_writer_new(const File *file, PartLabel label, size_t buffer_size, Error *error);
-/* Compresses only the blocks past this many bytes. */
-void part_writer_leave_plain(PartWriter *writer, uint64_t size);
 bool part_writer_add_block(PartWriter *writer, Block block, Error *error);
 bool part_writer_add_batch(PartWriter *writer, const Batch *batch, Error *error);
 bool part_writer_finish(PartWriter *writer, PartInfo *info, Error *error);

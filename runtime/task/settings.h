@@ -14,7 +14,7 @@ typedef struct Settings {
     uint32_t parallelism;   /* the least number of partitions chosen for an RDD; default: workers */
     uint32_t max_failures;  /* attempts at a task; default: 1 */
     size_t memory;          /* default: 60% of the machine's or the cgroup's limit */
-    size_t buffer_size;     /* of checkpoint streams; default: 256 KiB */
+    size_t buffer_size;     /* of checkpoint streams; default: 64 KiB */
     size_t partition_bytes; /* of input, for each partition that the engine chooses; default: 16 MiB */
     uint64_t seed;
     bool fresh; /* recompute named checkpoints */

@@ -60,17 +60,14 @@ t.test("scratch is private, and the next run sweeps what a killed one left", fun
   t.equal(folder:shell("ls -A scratch; ls -d .sparkl"), "sparkl-scratch-mine\n")
 end)
 
-t.test("an unnamed checkpoint is compressed past the block store's share, and a named one throughout", function()
-  t.withContext({ master = "local[2]", memory = "20m", checkpointDir = t.path("checkpoints") }, function(context)
+t.test("checkpoints are compressed, named or not", function()
+  t.withContext({ master = "local[2]", checkpointDir = t.path("checkpoints") }, function(context)
     local function mebibytesOnDisk(name)
       local lines = context:range(1, 30 * 1024):map(function() return ("x"):rep(1024) end):checkpoint(name)
       t.equal({ lines:count(), lines:map(string.len):sum() }, { 30 * 1024, 30 << 20 })
       return t.shell("cat " .. t.quote(lines:getCheckpointFile()) .. "/part-* | wc -c") / (1 << 20)
     end
-    local unnamed = mebibytesOnDisk()
-    -- The share is 6 MiB, and each of the two parts may stop a block short of its half.
-    assert(unnamed > 3 and unnamed < 6.5, unnamed)
-    assert(mebibytesOnDisk("lines") < 0.5)
+    assert(mebibytesOnDisk() < 0.5 and mebibytesOnDisk("lines") < 0.5)
   end)
 end)
 
