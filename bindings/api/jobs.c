@@ -1,4 +1,6 @@
 /* Running a job for Lua. Each result is decoded while later tasks still run, in a protected call. */
+#include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "api/core.h"
@@ -6,6 +8,7 @@
 #include "base/machine.h"
 #include "rdd/kinds.h"
 #include "rdd/narrow.h"
+#include "record/order.h"
 #include "worker/records.h"
 
 /* The collector cannot see the caches and shuffles behind a small userdata. Whatever they hold took time to
@@ -67,6 +70,7 @@ typedef struct Results {
     size_t bytes, byte_limit; /* of the results that the driver keeps */
     lua_Integer length;       /* of the list that records are added to */
     TaskResult *kept;         /* for FORM_SUMMARY */
+    Buffer *gathered;         /* for FORM_MAP */
     size_t index;             /* of `latest` */
     TaskResult *latest;
     size_t unchecked; /* roughly, the bytes decoded since the heap's size was checked */
@@ -163,6 +167,10 @@ static bool deliver(void *data, size_t index, TaskResult *result, Error *error) 
     if (results->form == FORM_SUMMARY)
         results->kept[index] = (TaskResult){.bytes = buffer_take(&result->bytes), .count = result->count};
     if (results->form >= FORM_SUMMARY) return true;
+    if (results->form == FORM_MAP) {
+        buffer_append(results->gathered, result->bytes.bytes, result->bytes.size);
+        return buffer_check(results->gathered, error);
+    }
     results->index = index;
     return decode(results, result, error);
 }
@@ -180,6 +188,32 @@ static bool run_for_summary(lua_State *L, const Job *job, Results *results, Buff
     for (size_t i = 0; i < count; i++) buffer_destroy(&results->kept[i].bytes);
     free(results->kept);
     return succeeded;
+}
+
+/* An estimate, from how full their hashes leave a bitmap. Integer keys may go to a table's array instead. */
+static int count_string_keys(const TaskResult *pairs) {
+    size_t words = pairs->count / 64 + 1, bits = 64 * words, empty = bits;
+    uint64_t *seen = calloc(words, sizeof *seen);
+    if (!seen) return 0;
+    Slice rest = buffer_slice(&pairs->bytes);
+    for (Value key, value; values_next(&rest, &key) && values_next(&rest, &value);) {
+        if (key.kind != VALUE_STRING) continue;
+        size_t bit = value_hash(key) % bits;
+        empty -= ~seen[bit / 64] >> bit % 64 & 1;
+        seen[bit / 64] |= (uint64_t)1 << bit % 64;
+    }
+    free(seen);
+    return (int)fmin((double)bits * log((double)bits / (double)empty), INT_MAX / 4);
+}
+
+/* A Lua table that grows enters all its keys again, so a map is made at its full size, after the job. */
+static bool run_for_map(lua_State *L, const Job *job, Results *results, Error *error) {
+    results->gathered = api_push_buffer(L);
+    if (!api_run(L, RDD, job, error)) return false;
+    TaskResult pairs = {.bytes = *results->gathered, .count = results->count};
+    lua_createtable(L, 0, count_string_keys(&pairs));
+    lua_replace(L, INTO);
+    return decode(results, &pairs, error);
 }
 
 static void choose_partitions(lua_State *L, Job *job) {
@@ -221,11 +255,14 @@ static int core_run(lua_State *L) {
         Slice bytes = buffer_slice(summary);
         TaskResult values = {.bytes = *summary, .count = values_count(bytes)};
         if (!decode(&results, &values, &error)) return api_raise(L, &error);
+    } else if (results.form == FORM_MAP) {
+        if (!run_for_map(L, &job, &results, &error)) return api_raise(L, &error);
     } else if (!api_run(L, RDD, &job, &error)) {
         return api_raise(L, &error);
     }
+    lua_pushvalue(L, INTO);
     lua_pushinteger(L, (lua_Integer)results.count);
-    return 1;
+    return 2;
 }
 
 static int core_draw_picks(lua_State *L) {

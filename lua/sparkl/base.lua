@@ -143,7 +143,7 @@ function base.asPairs(rdd) return core.hasPairs(rdd) and rdd or base.chain(rdd, 
 ---@alias sparkl.ResultForm
 ---| "records" # each result is a block of the RDD's records: add them to a list, pairs as `{key, value}`
 ---| "values" # the same, but the blocks hold values even if the RDD has pairs
----| "map" # each result is a block of pairs: set them in a table, refusing keys that it could not look up
+---| "map" # each result is a block of pairs: set them in a new table, refusing keys that it could not look up
 ---| "partitions" # each result is one value or empty: item i is that of the i-th partition run, or nil
 ---| "counts" # item i is the count of the i-th partition run
 ---| "summary" # the items are the values that the sink's `summarize` makes of all the results
@@ -167,7 +167,7 @@ function base.asPairs(rdd) return core.hasPairs(rdd) and rdd or base.chain(rdd, 
 function base.run(rdd, job)
   job = job or {}
   local sink, form, into, params = job.sink or "collect", job.as or "records", job.into or {}, resolve(job.params)
-  return into, core.run(rdd, sink, params, form, into, job.partitions, job.continues, job.merges)
+  return core.run(rdd, sink, params, form, into, job.partitions, job.continues, job.merges)
 end
 
 return base

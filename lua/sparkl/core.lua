@@ -216,6 +216,7 @@ function core.partitionerInfo(partitioner) end
 ---@param partitions? integer[]
 ---@param continues? boolean
 ---@param merges? boolean
+---@return table results
 ---@return integer count the sum of the tasks' counts
 function core.run(rdd, sink, params, as, into, partitions, continues, merges) end
 
