@@ -5,6 +5,7 @@
 
 #define SAMPLE_ROWS 128
 #define TITLE_LIMIT 64
+#define SHOWN_BYTES 40
 
 /* What the choice of a header needs to know of a row. Blank rows are left out. */
 typedef struct RowShape {
@@ -35,6 +36,35 @@ static bool is_figure(Slice text) {
         has_digit |= is_digit(text.bytes[i]);
     }
     return has_digit;
+}
+
+bool csv_looks_like_data(Slice name) {
+    name = csv_trim(name);
+    bool is_year = name.size == 4 && (memcmp(name.bytes, "19", 2) == 0 || memcmp(name.bytes, "20", 2) == 0) &&
+                   is_digit(name.bytes[2]) && is_digit(name.bytes[3]);
+    return !is_year && is_figure(name);
+}
+
+/* A table may be headed by a run of figures, such as dates, after the name of its first column. */
+bool csv_header_check(const CsvScanner *scanner, Error *error) {
+    size_t figures = 0, first = 0;
+    for (size_t i = 0; i < scanner->count; i++) {
+        Slice name = csv_cell_text(scanner, i);
+        if (scanner->cells[i].quoted) continue;
+        if (memchr(name.bytes, 0, name.size))
+            return error_set(
+                error, ERROR_USAGE,
+                "the header has zero bytes: if the file is UTF-16, pass encoding = \"UTF-16LE\"; if "
+                "it is not text, as .xls and Parquet are not, export it as CSV");
+        if (csv_looks_like_data(name) && figures++ == 0) first = i;
+    }
+    if (figures == 0 || (figures > 1 && first > 0)) return true;
+    Slice shown = csv_trim(csv_cell_text(scanner, first));
+    return error_set(
+        error, ERROR_USAGE,
+        "the first row has %.*s, so it may be data and not a header; say which with header = false or "
+        "header = true",
+        (int)size_min(shown.size, SHOWN_BYTES), shown.bytes);
 }
 
 static void describe_row(const CsvScanner *scanner, RowShape *row) {

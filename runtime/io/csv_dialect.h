@@ -19,3 +19,8 @@ typedef struct CsvDialect {
 bool csv_dialect_wanted(CsvDialect *dialect, Value options, Error *error);
 /* Uses `scanner` for its memory. */
 bool csv_dialect_find(CsvDialect *dialect, Slice head, bool complete, CsvScanner *scanner, Error *error);
+
+/* Whether a column's name is a number, a date or a time, other than a year. */
+bool csv_looks_like_data(Slice name);
+/* Refuses the scanned row if it is unlikely to be a header. Cells in quotes are above suspicion. */
+bool csv_header_check(const CsvScanner *scanner, Error *error);

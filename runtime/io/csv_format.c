@@ -95,6 +95,9 @@ static bool csv_begin(FileReader *file, Error *error) {
     csv_scanner_start(scanner, buffer_slice(&window->bytes), first, window->last, reader->dialect.syntax);
     CsvRow row = csv_scan_row(scanner);
     if (row == CSV_INCOMPLETE) return true; /* the file is empty */
+    if (row == CSV_ROW && table_field(file->options, "header").kind == VALUE_NIL &&
+        !csv_header_check(scanner, error))
+        return file_reader_blame(file, first, error);
     bool usable = row == CSV_ROW || (row == CSV_MALFORMED && !reader->dialect.has_header);
     if (!(usable ? csv_columns_read(&reader->columns, scanner, &reader->dialect, file->options, error)
                  : describe_fault(row, error)))

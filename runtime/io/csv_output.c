@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "io/csv.h"
-#include "io/csv_scanner.h"
+#include "io/csv_dialect.h"
 #include "io/decimal.h"
 #include "io/output_format.h"
 #include "io/value_text.h"
@@ -14,6 +14,7 @@
 typedef struct CsvWriter {
     char separator;
     bool escapes_formulas;
+    bool is_in_header;
     bool drops_other_fields; /* the user chose the columns */
     bool quoted[256];        /* the bytes that make a cell need quotes */
     Value columns;           /* a list, or nil */
@@ -55,6 +56,7 @@ static void write_text(const CsvWriter *writer, Slice text, bool escaped) {
     bool quoted = csv_trim(text).size != text.size; /* or its spaces could pass for padding */
     for (size_t i = 0; i < text.size; i++) quoted |= writer->quoted[(unsigned char)text.bytes[i]];
     quoted |= escaped && writer->separator == '\'';
+    quoted |= writer->is_in_header && csv_looks_like_data(text);
     if (quoted) buffer_append_byte(writer->bytes, '"');
     if (escaped) buffer_append_byte(writer->bytes, '\'');
     for (const char *quote; quoted && (quote = memchr(text.bytes, '"', text.size));) {
@@ -173,7 +175,7 @@ static bool writer_init(CsvWriter *writer, Value options, Buffer *bytes, Error *
     if (!writer->separator) writer->separator = ',';
     for (const char *byte = CSV_SEPARATORS "\"\r\n"; *byte; byte++)
         writer->quoted[(unsigned char)*byte] = true;
-    writer->quoted[(unsigned char)writer->separator] = true;
+    writer->quoted[(unsigned char)writer->separator] = writer->quoted[0] = true;
     writer->cells = memory_new(writer->column_count + 1, sizeof *writer->cells, error);
     return writer->cells != NULL;
 }
@@ -187,6 +189,7 @@ static void writer_destroy(CsvWriter *writer) {
 static bool csv_begin(Value options, Buffer *bytes, Error *error) {
     CsvWriter writer;
     bool ok = writer_init(&writer, options, bytes, error);
+    writer.is_in_header = true;
     if (ok && writer.column_count && field_boolean(options, "header", true))
         ok = write_list(&writer, writer.columns);
     writer_destroy(&writer);

@@ -169,4 +169,24 @@ t.test("an ambiguous date follows its column, or names the option", function()
   t.raises(function() column("date", { "25/04/2026", "04/25/2026", "03/04/2026" }) end, "t.csv:4", "dateOrder")
 end)
 
+t.test("a first row that may be data is not taken for the header unasked", function()
+  local function read(text, options) return sc:csvFile(t.path("t.csv", text), options):collect() end
+  for _, text in ipairs({ "1,2\n3,4\n", "ann,30\nbo,40\n", "2026-04-03;a\n2026-04-04;b\n", "0.5\n0.7\n" }) do
+    t.raises(function() read(text, { onError = "skip" }) end, "t.csv:1", "header = false")
+    t.equal({ #read(text, { header = false }), #read(text, { header = true }) }, { 2, 1 })
+  end
+  for _, header in ipairs({ "2020,2021,name", "place,1/22/20,1/23/20", ",0,1", '"1",b,c' }) do
+    t.equal(#read(header .. "\n1,2,3\n"), 1, header)
+  end
+  local rows, out = { { ["1"] = "a", ["b\0"] = "c" } }, t.path("out")
+  sc:parallelize(rows):saveAsCsvFile(out)
+  t.equal(sc:csvFile(out):collect(), rows)
+end)
+
+t.test("a file that is not text is refused", function()
+  for _, text in ipairs({ "a\0,\0b\0\n\0001\0,\0002\0", "PAR1\21\0\nabc\0PAR1" }) do
+    t.raises(function() sc:csvFile(t.path("t.csv", text)):collect() end, "t.csv:1", "UTF-16", "Parquet")
+  end
+end)
+
 t.finish()
