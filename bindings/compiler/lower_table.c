@@ -268,6 +268,9 @@ static Operands lower_stable_sort(Translator *t, Operands arguments) {
     Ir *ir = t->ir;
     Operand list = list_at(t, arguments, 0), function = operands_at(t, arguments, 1);
     if (!operand_must(function, MAY_NIL)) function = operand_expect(t, function, MAY_FUNCTION);
+    const Callee *callee = only_callee(t, function);
+    if (callee && callee->flow && callee->flow->prototype->parameter_count > 1)
+        return refuse(t, "gives sparkl.sort a comparison");
     Ref count = raw_length(t, list), size = ir_with(ir, IR_MUL, count, 2 * sizeof(Value));
     rearrange(t, list);
     Ref keys = IR_CALL_C(ir, IR_POINTER, EFFECT_ANY, frame_alloc, t->unit.frame, ir_bool(ir, false), size);
@@ -281,7 +284,7 @@ static Operands lower_stable_sort(Translator *t, Operands arguments) {
     Operand next = operand_integer(t, ir_with(ir, IR_ADD, index.bits, 1));
     Operand item = operand_expect(t, raw_get(t, list, next), ~(Kinds)MAY_NIL);
     operand_store(t, record_address(t, items, index.bits), 0, item);
-    if (!operand_must(function, MAY_NIL)) item = operands_at(t, call(t, function, OPERANDS(t, item)), 0);
+    if (!operand_must(function, MAY_NIL)) item = only_result(t, call(t, function, OPERANDS(t, item)));
     record_store(t, record_address(t, keys, index.bits), item);
     loop_repeat(t, &loop, &next, true);
     loop_end(t, &loop);

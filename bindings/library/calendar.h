@@ -16,7 +16,8 @@ typedef enum TimeFault {
 /* For a fault of one directive, `*directive` is its letter. */
 TimeFault time_format_fault(Slice format, bool for_parsing, char *directive);
 
-/* An integer, a float if the text has a fraction of a second, or nil. Declines a bad format. */
+/* An integer, a float if the text has a fraction of a second, or nil. Declines a bad format, and 29 February
+ * without a year, which 1970 does not have. */
 Value time_parse(Slice text, Slice format);
 /* Declines a bad format, and `seconds` that are not a number within the years 0 to 9999. */
 Slice time_to_text(Arena *arena, Value seconds, Slice format);

@@ -9,6 +9,7 @@
 typedef struct Reading {
     const char *at, *end;
     Date date;
+    bool has_year;   /* in a format */
     int day_of_year; /* 0 unless it was given */
     int hour, minute, second;
     int afternoon; /* hours to add to a 12-hour clock */
@@ -151,6 +152,7 @@ static bool take_format(Reading *reading, Slice format);
 
 static bool take_directive(Reading *reading, char directive) {
     int weekday;
+    reading->has_year |= directive == 'Y' || directive == 'y';
     switch (directive) {
     case 'Y': return take_number(reading, 4, 4, &reading->date.year);
     case 'y': return take_short_year(reading);
@@ -213,6 +215,8 @@ Value time_parse(Slice text, Slice format) {
     text = text_trim(text);
     Reading reading = {.at = text.bytes, .end = text.bytes + text.size, .date = {1970, 1, 1}};
     bool fits = format.bytes ? take_format(&reading, format) : take_known_form(&reading);
+    if (fits && format.bytes && !reading.has_year && reading.date.month == 2 && reading.date.day == 29)
+        return value_declined();
     int64_t days;
     int of_day;
     if (!fits || reading.at != reading.end || !days_of(&reading, &days) || !seconds_of_day(&reading, &of_day))

@@ -6,6 +6,7 @@
 #include "library/calendar.h"
 #include "library/fields.h"
 #include "record/order.h"
+#include "worker/inspect.h"
 #include "worker/records.h"
 #include "worker/sort.h"
 #include "worker/stack.h"
@@ -56,7 +57,10 @@ static Slice optional_time_format(lua_State *L, int argument, bool for_parsing) 
 
 static int parse_time(lua_State *L) {
     Slice text = check_text(L, 1);
-    record_push(L, time_parse(text, optional_time_format(L, 2, true)));
+    Value seconds = time_parse(text, optional_time_format(L, 2, true));
+    luaL_argcheck(L, seconds.kind != VALUE_DECLINED, 1,
+                  "29 February needs a year: put one before the text, and %Y before the format");
+    record_push(L, seconds);
     return 1;
 }
 
@@ -84,19 +88,47 @@ static Arena *push_arena(lua_State *L) {
     return arena;
 }
 
+typedef struct Keying {
+    Arena *arena;
+    bool is_inspected;
+    Returns returns; /* of the key function */
+} Keying;
+
+/* As in operations, only gsub's count and assert's message may be thrown away. */
+static void check_second_result(lua_State *L, Keying *keying) {
+    if (!keying->is_inspected) keying->returns = inspect_returns(L, SORT_KEY_FUNCTION, keying->arena);
+    keying->is_inspected = true;
+    bool may_be_gsub = lua_type(L, -2) == LUA_TSTRING && lua_isinteger(L, -1);
+    if (keying->returns.pair || !(may_be_gsub || keying->returns.assert_message))
+        luaL_error(L, "sparkl.sort: the key function returned a second result, which would be lost: return a "
+                      "list to sort by both, or put a call in parentheses to keep only its first");
+}
+
+static void check_key_function(lua_State *L) {
+    luaL_checktype(L, SORT_KEY_FUNCTION, LUA_TFUNCTION);
+    lua_Debug function;
+    lua_pushvalue(L, SORT_KEY_FUNCTION);
+    lua_getinfo(L, ">u", &function);
+    if (function.nparams > 1)
+        luaL_error(L, "sparkl.sort: the function gives the key of one item, and is not a comparison of two: "
+                      "table.sort takes those");
+}
+
 /* Copies an item to SORT_ITEMS, and gives its key. */
-static Value take_key(lua_State *L, lua_Integer position, Arena *arena) {
+static Value take_key(lua_State *L, lua_Integer position, Keying *keying) {
     bool has_function = !lua_isnil(L, SORT_KEY_FUNCTION);
     if (has_function) lua_pushvalue(L, SORT_KEY_FUNCTION);
     lua_geti(L, SORT_LIST, position);
     lua_pushvalue(L, -1);
     lua_rawseti(L, SORT_ITEMS, position);
     if (has_function) {
-        lua_call(L, 1, 1);
+        lua_call(L, 1, 2);
+        if (!lua_isnil(L, -1)) check_second_result(L, keying);
+        lua_pop(L, 1);
         if (lua_isnil(L, -1))
             luaL_error(L, "sparkl.sort: the key function returned nil for item %I", position);
     }
-    Value key = record_keep(L, -1, has_function ? "key" : "item", arena);
+    Value key = record_keep(L, -1, has_function ? "key" : "item", keying->arena);
     lua_pop(L, 1);
     return key;
 }
@@ -108,16 +140,16 @@ static bool has_smaller_key(void *keys, uint64_t a, uint64_t b) {
 static int sort(lua_State *L) {
     luaL_checktype(L, SORT_LIST, LUA_TTABLE);
     lua_settop(L, SORT_KEY_FUNCTION);
-    if (!lua_isnil(L, SORT_KEY_FUNCTION)) luaL_checktype(L, SORT_KEY_FUNCTION, LUA_TFUNCTION);
+    if (!lua_isnil(L, SORT_KEY_FUNCTION)) check_key_function(L);
     size_t count = (size_t)luaL_len(L, SORT_LIST);
     luaL_argcheck(L, count < INT_MAX, SORT_LIST, "the list is too long");
     lua_createtable(L, (int)count, 0);
-    Arena *arena = push_arena(L);
-    Value *keys = arena_alloc(arena, count * (sizeof *keys + 2 * sizeof(uint64_t)));
+    Keying keying = {.arena = push_arena(L)};
+    Value *keys = arena_alloc(keying.arena, count * (sizeof *keys + 2 * sizeof(uint64_t)));
     if (!keys) return luaL_error(L, "not enough memory");
     uint64_t *order = (uint64_t *)(keys + count);
     for (size_t i = 0; i < count; i++) {
-        keys[i] = take_key(L, (lua_Integer)i + 1, arena);
+        keys[i] = take_key(L, (lua_Integer)i + 1, &keying);
         order[i] = i;
     }
     sort_words(order, order + count, count, has_smaller_key, keys);

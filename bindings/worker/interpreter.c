@@ -176,6 +176,9 @@ static lua_Integer check_list(lua_State *L, int list) {
             "{t} to give it as one record, or pairs(t) from flatMapToPair to give its entries",
             record_describe(L, stray));
     lua_settop(L, list);
+    if (UNLIKELY(luaL_len(L, list) != count))
+        raise_plain(L, "the function returned a table whose __len is not the number of items that it holds: "
+                       "return a plain list or an iterator");
     return count;
 }
 

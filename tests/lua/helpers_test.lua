@@ -26,6 +26,21 @@ t.test("sort is in place, stable, and in the order of records", function()
   for i, n in ipairs(numbers) do t.equal(n, (i - 1) % 100 * 10 + (i <= 100 and 10 or (i - 1) // 100)) end
 end)
 
+t.test("sort refuses a comparison, and a second key that it would lose", function()
+  for _, jit in ipairs({ "off", "always" }) do
+    t.withContext({ jit = jit }, function(context)
+      local function sorted(key)
+        return context:parallelize({ { "b1", "a2" } }):map(function(list) return sparkl.sort(list, key) end):first()
+      end
+      t.raises(function() sorted(function(a, b) return a == b end) end, "not a comparison")
+      t.raises(function() sorted(function(s) return s, #s end) end, "second result")
+      t.raises(function() sorted(function(s) return s:match("(.)(.)") end) end, "second result")
+      t.equal(sorted(function(s) return s:gsub("%d", "") end), { "a2", "b1" })
+      t.equal(sorted(function(s) return assert(s, "absent") end), { "a2", "b1" })
+    end)
+  end
+end)
+
 t.test("a sort that fails leaves the list alone", function()
   local list = { { n = 2 }, { n = 1 }, {} }
   t.raises(function() sparkl.sort(list, function(item) return item.n end) end, "returned nil for item 3")
@@ -91,8 +106,15 @@ t.test("a format in another style, or with month and minute mixed up, is an erro
   t.equal(sparkl.formatTime(0, "summary %dd %Hh%Mm, address %m/%m"), "summary 01d 00h00m, address 01/01")
   t.withContext({ jit = "always" }, function(compiling)
     local days = compiling:parallelize({ "2026-03-16" })
-    t.raises(function() days:filterMap(function(s) return sparkl.parseTime(s, "yyyy-MM-dd") end):count() end, "strftime")
+    local times = days:filterMap(function(s) return sparkl.parseTime(s, "yyyy-MM-dd") end)
+    t.raises(function() times:count() end, "strftime")
   end)
+end)
+
+t.test("a leap day without a year is an error, not nil", function()
+  t.raises(function() sparkl.parseTime("Feb 29 10:00:00", "%b %d %T") end, "needs a year")
+  t.equal(sparkl.parseTime("1972 Feb 29", "%Y %b %d"), 68169600)
+  t.equal(sparkl.parseTime("1971-02-29", "%F"), nil)
 end)
 
 t.test("formatTime at the edges", function()

@@ -135,6 +135,11 @@ t.test("a write into a broadcast is an error in foreach, and leaves no trace", f
   end
 end)
 
+t.test("flatMap does not take a proxy for an empty list", function()
+  local proxy = { __len = function() return 2 end, __index = function(_, i) return i end }
+  t.raises(function() sc:range(1, 2):flatMap(function(_) return setmetatable({}, proxy) end):count() end, "__len")
+end)
+
 t.test("an accumulator's method called with a dot says so", function()
   local total = sc:accumulator(0)
   t.raises(function() total.value() end, "colon")
