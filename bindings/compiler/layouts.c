@@ -41,7 +41,10 @@ static void spread_flags(Translator *t, Shape *shape) {
     }
     if ((shape->flags & SHAPE_LASTING) && t->request->job != JOB_PARTITION)
         translator_learn(t, &t->program->logs_writes);
-    if ((shape->flags & SHAPE_LASTING) && t->request->job != JOB_CHAIN &&
+    /* A trial without samples takes a record for anything, but one that is used as a key is seldom a table.
+     */
+    bool is_guess = t->request->is_trial && !t->request->samples && (shape->key.kinds & MAY_STRING);
+    if ((shape->flags & SHAPE_LASTING) && t->request->job != JOB_CHAIN && !is_guess &&
         (shape->key.kinds & (MAY_TABLE | MAY_FUNCTION)))
         t->impossible = "it keeps a table with tables or functions as keys from one record to the next";
     for (const ShapeField *field = shape->fields; field; field = field->next)

@@ -267,6 +267,23 @@ t.test("of several keys that do not belong in a list, the error names the least"
   t.contains(twins.run(function(sc) return sc:range(1, 1):flatMap(record):collect() end), 'the key "b"')
 end)
 
+local function countRecords(items)
+  local counts = {}
+  for item in items do counts[item] = (counts[item] or 0) + 1 end
+  return pairs(counts)
+end
+
+twins.compiles("a partition that is counted by its records", function(sc)
+  return sparkl.sort(sc:parallelize({ "a", "b", "a", 7 }, 1):mapPartitionsToPair(countRecords):collect())
+end)
+
+t.test("but not if they are tables", function()
+  local count = twins.run(function(sc)
+    return sc:parallelize({ "a", { 1 }, "a", { 1 } }, 1):mapPartitionsToPair(countRecords):count()
+  end)
+  t.equal(count, 3)
+end)
+
 twins.compiles("a long search for the first record", function(sc)
   return sc:range(1, 1e12, 1, 1):filter(function(n) return n % 200000 == 0 end):first()
 end, 0.9)
