@@ -116,7 +116,7 @@ function Loop:describeStart(state)
   record.start = self:digest({
     state = state, step = self.stepDigest, accumulators = values, version = self.version,
     seedAndRelease = core.history(sc:emptyRDD()).code, parallelism = core.settings(sc).parallelism,
-    locale = os.setlocale(),
+    locale = os.setlocale and os.setlocale(), -- a restricted context has none
   })
   record.circumstances = {
     ids = self:digest({ self.before, self.lineages[1] }),

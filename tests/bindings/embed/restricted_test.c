@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "fixture.h"
 
 static sparkl_context *context;
@@ -68,4 +69,15 @@ Test(restricted, the_rest_works) {
                  "assert(#pairs:top(2, function(size, _) return size end) == 2)\n"
                  "assert(#pairs:takeSample(false, 3) == 3)");
     RUN_FAILS(context, "sc:range(1, 2):colect()", "collect");
+}
+
+Test(restricted, a_loop_runs) {
+    char folder[] = "/tmp/sparkl-loop-XXXXXX";
+    cr_assert(mkdtemp(folder));
+    OK(context, sparkl_set(context, "folder", sparkl_string(folder, strlen(folder))));
+    RUN(context,
+        "sc:setCheckpointDir(folder)\n"
+        "total = sc:iterate('loop', 2, sc:range(1, 3), function(rdd) return rdd:union(rdd) end):sum()");
+    cr_assert_eq(integer_of(context, "return total"), 24);
+    folder_remove(folder);
 }
