@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "compiler/translator.h"
+#include "io/json.h"
 #include "record/order.h"
 #include "record/table.h"
 
@@ -285,6 +286,7 @@ static void open_type(Translator *t, Type *fact, int depth) {
     type_widen(t, fact, type_of(MAY_SCALAR | MAY_STRING));
     if (shape->flags & SHAPE_OPEN) return;
     shape->open_depth = depth;
+    shape_add_metatable(t, shape, known_class(t, slice_of(JSON_OBJECT_CLASS)));
     shape_admit_length(t, shape, LENGTH_VARIES);
     /* Not through shape_mark, which would go on to the tables within. */
     shape->flags |=

@@ -83,6 +83,19 @@ t.test("an empty object stays one, wherever it goes", function()
   end
 end)
 
+twins.compiles("a function that decodes an empty object compiles", function(context)
+  return context:parallelize({ '{"a":{}}', '{"a":{"n":1}}', '{"a":[]}' }):map(function(text)
+    local a = decode(text).a
+    return encode({ a, a.n or 0 })
+  end):collect()
+end)
+
+t.test("files that were joined may each start with a byte-order mark", function()
+  for _, text in ipairs({ '\u{feff}{"a":1}\r\n', '\u{feff}{\n"a":1\n}\n' }) do
+    for _, size in ipairs({ 1, 100 }) do t.equal(values(text:rep(2), { splitSize = size }), { { a = 1 }, { a = 1 } }) end
+  end
+end)
+
 t.test("an empty object is otherwise an empty table", function()
   t.equal(encode({ decode('{"a":null}'), setmetatable({}, sparkl.json.Object), {} }), "[{},{},[]]")
   t.equal(#encode(decode("[" .. ("{},"):rep(50000) .. "{}]")), 150004)
