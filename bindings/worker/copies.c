@@ -81,6 +81,19 @@ static bool must_not_write(const LiveStep *step) {
     return step->run->copy && step_is_foreach(step->op) && step->run->code.header.writes;
 }
 
+/* Visits the graph of the copy's functions, and those of its patches. */
+static void visit_graphs(lua_State *L, const Copy *copy, void (*visit)(lua_State *L, int graph)) {
+    int index = lua_gettop(L) + 1, patches = index + 1, graph = index + 2;
+    lua_rawgeti(L, LUA_REGISTRYINDEX, copy->anchor);
+    lua_getiuservalue(L, index, COPY_PATCHES);
+    lua_getiuservalue(L, index, COPY_GRAPH);
+    for (lua_Integer next = 1; !lua_isnil(L, graph); lua_rawgeti(L, patches, next++)) {
+        visit(L, graph);
+        lua_pop(L, 1);
+    }
+    lua_settop(L, index - 1);
+}
+
 void live_step_refuse_writes(lua_State *L, const LiveStep *step) {
     if (!must_not_write(step)) return;
     const Copy *copy = step->run->copy;
@@ -89,15 +102,8 @@ void live_step_refuse_writes(lua_State *L, const LiveStep *step) {
     lua_getiuservalue(L, index, COPY_GRAPH);
     lua_Integer changed = copy->can_change ? find_change(L, index) : 0;
     if (changed) refuse_write(L, graph, changed, "the captured table", "_G");
-    broadcasts_refuse_writes(L, graph);
+    visit_graphs(L, copy, broadcasts_refuse_writes);
     lua_settop(L, index - 1);
-}
-
-static void watch_broadcasts(lua_State *L, const Copy *copy) {
-    lua_rawgeti(L, LUA_REGISTRYINDEX, copy->anchor);
-    lua_getiuservalue(L, -1, COPY_GRAPH);
-    broadcasts_watch(L, lua_gettop(L));
-    lua_pop(L, 2);
 }
 
 /* Pushes a copy from the list that this task can use, and drops those that it passes over. */
@@ -215,7 +221,7 @@ static void load_functions(lua_State *L, LiveStep *step) {
     Copy *copy = push_copy(L, run);
     take_copy(L, run, copy);
     watch_for_writes(L, copy, run->code.header.writes);
-    if (must_not_write(step)) watch_broadcasts(L, copy);
+    if (must_not_write(step)) visit_graphs(L, copy, broadcasts_watch);
     unpack_watch_modules(L, &run->code);
     memcpy(step->slots, copy->slots, sizeof step->slots);
     step->copy = copy->id;

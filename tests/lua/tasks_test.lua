@@ -135,6 +135,12 @@ t.test("a write into a broadcast is an error in foreach, and leaves no trace", f
   end
 end)
 
+t.test("a write into a broadcast that a class holds is an error in foreach", function()
+  local Holder = sparkl.class("Holder", { shared = sc:broadcast({}) })
+  t.raises(function() sc:range(1, 2):foreach(function(x) Holder.shared.value[x] = true end) end, "a broadcast's")
+  Holder.shared = nil
+end)
+
 t.test("flatMap does not take a proxy for an empty list", function()
   local proxy = { __len = function() return 2 end, __index = function(_, i) return i end }
   t.raises(function() sc:range(1, 2):flatMap(function(_) return setmetatable({}, proxy) end):count() end, "__len")
