@@ -38,7 +38,8 @@ function sparkl.sort(list, key) end
 --- A format must match the whole text. It has `%Y %y` for the year, `%m %b %B` the month, `%d %e %j` the day,
 --- `%a %A` the weekday, `%H %I %p %M %S` the time, `%f` a fraction, `%z %Z` the offset, `%s` seconds since 1970,
 --- and `%F %T %R %D %%`, all as in C's `strftime` and in English. Fields left out are those of 1970-01-01 00:00.
---- A format in another style, such as `yyyy-MM-dd`, is an error, and so is one that reads a field twice.
+--- It is an error to write a format in another style, such as `yyyy-MM-dd`, to read a field twice, or to read
+--- 29 February without a year.
 ---
 ---     sparkl.parseTime("[02/Jan/1970:00:00:00 -0100]") --> 90000
 ---     sparkl.parseTime("1970-01-02T01:00:00+01:00") --> 86400

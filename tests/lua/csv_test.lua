@@ -178,9 +178,9 @@ t.test("a first row that may be data is not taken for the header unasked", funct
   for _, header in ipairs({ "2020,2021,name", "place,1/22/20,1/23/20", ",0,1", '"1",b,c' }) do
     t.equal(#read(header .. "\n1,2,3\n"), 1, header)
   end
-  local rows, out = { { ["1"] = "a", ["b\0"] = "c" } }, t.path("out")
-  sc:parallelize(rows):saveAsCsvFile(out)
-  t.equal(sc:csvFile(out):collect(), rows)
+  local saved, out = { { ["1"] = "a", ["b\0"] = "c" } }, t.path("out")
+  sc:parallelize(saved):saveAsCsvFile(out)
+  t.equal(sc:csvFile(out):collect(), saved)
 end)
 
 t.test("a file that is not text is refused", function()
