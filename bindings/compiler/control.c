@@ -117,7 +117,7 @@ void loop_begin(Translator *t, Loop *loop, int tag, Operand *variables, int coun
     *loop = (Loop){.outer = outer, .serial = ++t->loop_count, .count = count, .brief_before = t->brief_loops};
     loop->guards_at_head = t->guards;
     loop->rounds = outer ? outer->rounds : 1;
-    loop->guards_before = outer == t->unit.record_loop ? t->guards : outer->guards_before;
+    loop->guards_before = !outer || outer == t->unit.record_loop ? t->guards : outer->guards_before;
     t->unit.loop = loop;
     if (ir_is_dead(ir)) return;
     loop->facts = fact_here(t, FACT_LOOP, tag << 9 | count, (size_t)count * sizeof(Type));

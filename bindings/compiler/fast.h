@@ -74,9 +74,11 @@ typedef struct PartitionFeed {
     void *data;
 } PartitionFeed;
 
-/* NULL unless all of the function compiles, and it reads its input. */
+/* NULL unless all of the function compiles. */
 FastPartition *fast_partition_open(Jit *jit, lua_State *L, LiveStep *step, Value argument, FastOutput output,
                                    const PartitionFeed *feed, Task *task);
+/* If not, its first batch is to stay unread. */
+bool fast_partition_reads_input(const FastPartition *partition);
 /* Given the first batch, whether it takes the partition on. */
 bool fast_partition_start(FastPartition *partition);
 /* Fills an empty builder with the next records, or with OUTPUT_COUNTED just its count. */

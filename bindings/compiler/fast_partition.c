@@ -15,7 +15,7 @@ struct FastPartition {
     Partition partition;
     Tier tier;
     double opened;
-    bool is_running;
+    bool reads_input, is_running;
 };
 
 FastPartition *fast_partition_open(Jit *jit, lua_State *L, LiveStep *step, Value argument, FastOutput output,
@@ -23,11 +23,12 @@ FastPartition *fast_partition_open(Jit *jit, lua_State *L, LiveStep *step, Value
     if (jit->mode == JIT_OFF || task->restarted) return NULL;
     Request request = {JOB_PARTITION, step, 1, .argument = argument, .output = output};
     Verdict verdict = tier_try(jit, L, request);
-    FastPartition *self = verdict.is_whole && verdict.reads_input ? calloc(1, sizeof *self) : NULL;
+    FastPartition *self = verdict.is_whole ? calloc(1, sizeof *self) : NULL;
     if (!self) return NULL;
     self->partition.feed = *feed;
     self->partition.L = L;
     self->partition.passed = LUA_NOREF;
+    self->reads_input = verdict.reads_input;
     self->opened = clock_seconds();
     tier_create(&self->tier, jit, L, task, request);
     return self;
@@ -41,14 +42,24 @@ static double guess_seconds(const FastPartition *self, size_t loops) {
     return seconds * (double)loops;
 }
 
-bool fast_partition_start(FastPartition *self) {
+bool fast_partition_reads_input(const FastPartition *self) {
+    return self->reads_input;
+}
+
+/* A function that ignores its input is judged as if it had one record. */
+static bool judge(FastPartition *self) {
     Partition *partition = &self->partition;
     Tier *tier = &self->tier;
-    if (partition->feed.batch->count == 0) return false;
+    if (!self->reads_input) return tier_start(tier, &(Batch){.count = 1}, 0);
+    if (partition->feed.batch->count == 0 || partition_fill_window(partition) <= 0) return false;
     size_t loops = tier_try(tier->jit, tier->L, tier->request).loop_count;
-    self->is_running = partition_fill_window(partition) > 0 &&
-                       tier_start(tier, &partition->frame.in, guess_seconds(self, loops));
-    partition->program = tier->program;
+    return tier_start(tier, &partition->frame.in, guess_seconds(self, loops));
+}
+
+bool fast_partition_start(FastPartition *self) {
+    Partition *partition = &self->partition;
+    self->is_running = judge(self);
+    partition->program = self->tier.program;
     if (!self->is_running) *partition->feed.position = 0;
     return self->is_running;
 }

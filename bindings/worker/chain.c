@@ -134,7 +134,8 @@ static bool offer_partition(Chain *chain, Error *error) {
         fast_partition_open(worker->host->jit, worker->L, chain->live.steps, chain->argument,
                             output_of(chain), &source, chain->stream.task);
     if (!chain->fast_partition) return true;
-    if (!feed_refill(chain, feed, error) || !live_steps_activate(&chain->live, worker, error)) return false;
+    if (fast_partition_reads_input(chain->fast_partition) && !feed_refill(chain, feed, error)) return false;
+    if (!live_steps_activate(&chain->live, worker, error)) return false;
     chain->started = chain->is_compiled = fast_partition_start(chain->fast_partition);
     if (!chain->is_compiled) chain->stream.task->metrics.function_records += feed->batch.count;
     return true;

@@ -248,6 +248,18 @@ t.test("so are a few records with long loops, from the first", function()
   end)
 end)
 
+t.test("a partition function that ignores its input leaves it unread", function()
+  local result = twins.run(function(sc)
+    return sc:range(1, 4, 1, 2):map(error):mapPartitionsWithIndex(function(index)
+      math.randomseed(index)
+      local hits = 0
+      for _ = 1, 1000 do hits = hits + math.random(0, 1) end
+      return { index, hits }
+    end):collect()
+  end)
+  t.equal({ #result, result[1], result[3] }, { 4, 1, 2 })
+end)
+
 t.test("a metatable that is made on the spot is an object of its own", function()
   local parent = { x = 1 }
   local result = twins.run(function(sc)
