@@ -45,8 +45,8 @@ static Slice optional_time_format(lua_State *L, int argument, bool for_parsing) 
     Slice format = check_text(L, argument);
     static const char *const problems[] = {
         [TIME_UNKNOWN_DIRECTIVE] = "unknown directive '%s'",
-        [TIME_FOREIGN_FORMAT] = "a format is written as for strftime: '%%Y-%%m-%%d %%H:%%M:%%S', not "
-                                "'yyyy-MM-dd HH:mm:ss'",
+        [TIME_FOREIGN_FORMAT] =
+            "write it as for strftime: '%%Y-%%m-%%d %%H:%%M:%%S', not 'yyyy-MM-dd HH:mm:ss'",
         [TIME_FIELD_TWICE] = "'%s' reads a field a second time; %%m is the month and %%M the minute",
         [TIME_NO_MONTH] = "it has a year and a day but no month; %%m is the month and %%M the minute"};
     char directive[] = {'%', '\0', '\0'};

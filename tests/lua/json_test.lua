@@ -92,7 +92,9 @@ end)
 
 t.test("files that were joined may each start with a byte-order mark", function()
   for _, text in ipairs({ '\u{feff}{"a":1}\r\n', '\u{feff}{\n"a":1\n}\n' }) do
-    for _, size in ipairs({ 1, 100 }) do t.equal(values(text:rep(2), { splitSize = size }), { { a = 1 }, { a = 1 } }) end
+    for _, size in ipairs({ 1, 100 }) do
+      t.equal(values(text:rep(2), { splitSize = size }), { { a = 1 }, { a = 1 } })
+    end
   end
 end)
 
