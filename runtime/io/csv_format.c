@@ -11,6 +11,7 @@ typedef struct CsvReader {
     TableCursor missing; /* the texts that stand for an empty typed cell */
     CsvColumns columns;
     Value shape;             /* how a record with every named column starts */
+    Slice header;            /* its line, if a row like it is to be refused */
     bool starts_with_remark; /* the file does, and it may be a comment */
     size_t overhead;         /* a record is at most this much larger than its row */
     Field *fields;           /* the current row's; in the columns' arena, as are the dates and the shape */
@@ -84,6 +85,24 @@ static bool find_dialect(CsvReader *reader, Error *error) {
     }
 }
 
+static Slice last_row_text(const CsvScanner *scanner, size_t start) {
+    Slice text = {scanner->text.bytes + start, scanner->position - start};
+    while (text.size && is_line_end(text.bytes[text.size - 1])) text.size--;
+    return text;
+}
+
+/* With one column, a cell may well equal its name. */
+static bool remember_header(CsvReader *reader, size_t start, Error *error) {
+    reader->header = (Slice){0};
+    if (reader->scanner.count < 2 || table_field(reader->file.options, "header").kind != VALUE_NIL)
+        return true;
+    Slice text = last_row_text(&reader->scanner, start);
+    Value line = value_string(text.bytes, text.size);
+    if (!value_keep(&line, &reader->columns.arena)) return error_no_memory(error);
+    reader->header = value_slice(line);
+    return true;
+}
+
 static bool csv_begin(FileReader *file, Error *error) {
     CsvReader *reader = (CsvReader *)file;
     CsvScanner *scanner = &reader->scanner;
@@ -102,6 +121,7 @@ static bool csv_begin(FileReader *file, Error *error) {
     if (!(usable ? csv_columns_read(&reader->columns, scanner, &reader->dialect, file->options, error)
                  : describe_fault(row, error)))
         return file_reader_blame(file, first, error);
+    if (!remember_header(reader, first, error)) return false;
     if (reader->dialect.has_header) window->position = scanner->position;
     csv_scanner_start(scanner, buffer_slice(&window->bytes), window->position, window->last,
                       reader->dialect.syntax);
@@ -216,11 +236,26 @@ static bool refuse_ragged(const CsvReader *reader, Error *error) {
         error, " (onError = \"skip\" skips such rows; `separator` and `skip` say how the file starts)");
 }
 
+/* Files that were joined end to end have each one's header, and its byte-order mark. */
+static inline bool repeats_header(const CsvReader *reader, size_t start) {
+    static const char mark[] = "\xEF\xBB\xBF";
+    const char first = reader->scanner.text.bytes[start];
+    if (!reader->header.size || (first != reader->header.bytes[0] && first != mark[0])) return false;
+    Slice text = last_row_text(&reader->scanner, start);
+    if (text.size > 3 && memcmp(text.bytes, mark, 3) == 0) text = (Slice){text.bytes + 3, text.size - 3};
+    return slice_equal(text, reader->header);
+}
+
 static bool add_row(CsvReader *reader, size_t start, Error *error) {
     const CsvColumns *columns = &reader->columns;
     size_t count = reader->scanner.count;
     Value record;
     if (UNLIKELY(count < columns->least_cells || count > columns->count)) return refuse_ragged(reader, error);
+    if (UNLIKELY(repeats_header(reader, start)))
+        return error_set(
+            error, ERROR_DATA,
+            "the row repeats the header, as when files are joined (onError = \"skip\" skips such "
+            "rows; with header = true they are data)");
     if (reader->file.stream.hints.only_counts && !columns->has_types) {
         reader->file.batch.count++;
         return true;
@@ -234,9 +269,7 @@ static bool add_row(CsvReader *reader, size_t start, Error *error) {
  * the file, that is too much to skip. */
 static bool reject_row(CsvReader *reader, CsvRow row, size_t start, Error *error) {
     FileReader *file = &reader->file;
-    Slice text = {reader->scanner.text.bytes + start, reader->scanner.position - start};
-    while (text.size && is_line_end(text.bytes[text.size - 1])) text.size--;
-    size_t other_lines = scan_count_line_ends(text);
+    size_t other_lines = scan_count_line_ends(last_row_text(&reader->scanner, start));
     describe_fault(row, error);
     if (row != CSV_MALFORMED && (row != CSV_UNCLOSED || other_lines || !file->window.ends_file))
         return file_reader_blame(file, start, error);

@@ -19,6 +19,18 @@ t.test("quotes, line ends and empty cells", function()
   t.equal(rows("a,b"), {})
 end)
 
+t.test("a header that comes again is not taken for a row", function()
+  local file = "id,name\r\n1,Ann\r\n"
+  for _, joined in ipairs({ file:rep(2), ("\xEF\xBB\xBF" .. file):rep(2) }) do
+    for _, splitSize in ipairs({ 5, 1000 }) do
+      t.raises(function() rows(joined, { splitSize = splitSize }) end, "t.csv:3", "repeats the header")
+      t.equal(#rows(joined, { splitSize = splitSize, onError = "skip" }), 2)
+    end
+  end
+  t.equal(rows("a,b\na,b\n", { header = true }), { { a = "a", b = "b" } })
+  t.equal(rows("word\nword\n"), { { word = "word" } })
+end)
+
 t.test("the ways that people save a table give the same rows", function()
   for _, text in ipairs({
     "id,name\n1,Ann\n2,Bo\n",
