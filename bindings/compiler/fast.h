@@ -78,14 +78,14 @@ typedef struct PartitionFeed {
 FastPartition *fast_partition_open(Jit *jit, lua_State *L, LiveStep *step, Value argument, FastOutput output,
                                    const PartitionFeed *feed, Task *task);
 /* If not, its first batch is to stay unread. */
-bool fast_partition_reads_input(const FastPartition *partition);
+bool fast_partition_reads_input(const FastPartition *self);
 /* Given the first batch, whether it takes the partition on. */
-bool fast_partition_start(FastPartition *partition);
+bool fast_partition_start(FastPartition *self);
 /* Fills an empty builder with the next records, or with OUTPUT_COUNTED just its count. */
-bool fast_partition_run(FastPartition *partition, BatchBuilder *out, bool *has_ended, Error *error);
+bool fast_partition_run(FastPartition *self, BatchBuilder *out, bool *has_ended, Error *error);
 /* How many records it had read when it gave that one of the latest batch. */
-uint64_t fast_partition_origin(const FastPartition *partition, size_t index);
-void fast_partition_close(FastPartition *partition);
+uint64_t fast_partition_origin(const FastPartition *self, size_t index);
+void fast_partition_close(FastPartition *self);
 
 /* Appends "compiles", or "interpreted: " and the reason with its line. Runs none of the step's code. */
 void fast_explain(Jit *jit, lua_State *L, const LiveStep *step, Buffer *text);
