@@ -83,7 +83,7 @@ static bool join_cluster(Driver *driver, const Options *options, Settings *setti
     settings->workers = (uint32_t)size_min(driver->bridge->cores, WORKER_LIMIT);
     if (!settings->parallelism) settings->parallelism = driver->bridge->cores;
     settings->partition_bytes = 128 * MIB; /* Spark's tasks and blocks cost more than local ones */
-    settings->memory = 0; /* the limit is each worker process's */
+    settings->memory = 0;                  /* the limit is each worker process's */
     return true;
 }
 

@@ -277,7 +277,7 @@ static Ref strings_equal(Translator *t, Operand a, Operand b) {
     if (is_short_literal(a)) return strings_equal(t, b, a);
     Merge merge = {0};
     Label differs = ir_if(ir, ir_binary(ir, IR_EQ, a.size, b.size), HINT_NONE);
-    if (is_short_literal(b))
+    if (b.type.constant && is_short_literal(b))
         add_condition(t, &merge, matches_literal(ir, a.bits, value_slice(b.type.constant->value)));
     else
         add_same_bytes(t, &merge, a, b);

@@ -45,6 +45,6 @@ typedef struct Flow {
 /* NULL when memory runs out. */
 Flow *flow_analyse(const Prototype *prototype, Arena *arena);
 bool flow_has_cell(const Flow *flow, int pc, int index);
-Registers flow_live_before(const Flow *flow, const FlowBlock *block, int pc);
+Registers flow_live_before(const Flow *flow, const FlowBlock *block, int first);
 /* The registers that an instruction reads or writes. */
 Registers flow_mentions(const Prototype *prototype, int pc);

@@ -3,7 +3,8 @@ local scripts = require("scripts")
 local t = require("harness")
 
 t.test("a cluster master without Spark says what to install", function()
-  local _, messages, status = scripts.folder():shell("SPARK_HOME=$PWD $sparkl --master yarn --conf spark.x=1 -e 'print(1)'")
+  local _, messages, status =
+    scripts.folder():shell("SPARK_HOME=$PWD $sparkl --master yarn --conf spark.x=1 -e 'print(1)'")
   t.contains(messages, "install Spark 4", "SPARK_HOME")
   assert(status ~= 0)
 end)
