@@ -10,6 +10,8 @@
 #define SAMPLED_RECORDS 256
 #define TRANSLATION_LIMIT 12 /* in one task */
 #define SCRATCH_LIMIT (256 * MIB)
+#define SHORT_PER_TIMED                                                                                      \
+    4 /* short stretches for each that is timed, since cheap records may give way to dear */
 #define FEW_ENTRIES 4096 /* in captured tables, which are then not worth a thought */
 
 /* In seconds. */
@@ -181,7 +183,7 @@ static void account(Tier *tier, size_t position) {
 /* The interpreter's time for the rest of this task and `later` like it, if it goes on as it has. */
 static double forecast_with(const Tier *tier, double later) {
     const Task *task = tier->task;
-    double done = task->progress ? atomic_load_explicit(task->progress, memory_order_relaxed) : 0;
+    double done = task->progress;
     if (done <= 0) done = 1;
     double in_batch = tier->code && !tier->owed ? 0 : tier->pace * (double)tier->offered;
     return in_batch + (tier->interpreted + in_batch) / done * (1 - done + later);
@@ -305,9 +307,12 @@ static bool review(Tier *tier, const Batch *in, size_t position, Samples *sample
 
     bool is_time = !tier->has_given_up && is_worth_translating(tier);
     if (is_time) {
-        size_t end =
-            site->compile_seconds ? position + !tier->code : size_min(in->count, position + SAMPLED_RECORDS);
-        if (site->has_code && tier->jit->mode == JIT_AUTO) end = position;
+        size_t end = position + (!tier->code && !(site->has_code && tier->jit->mode == JIT_AUTO));
+        /* The first code is made for a good many records, also if few are left in the batch. */
+        if (!site->has_code && !site->compilations) {
+            end = size_min(in->count, position + SAMPLED_RECORDS);
+            position = end - size_min(end, SAMPLED_RECORDS);
+        }
         for (; position < end && !samples_are_half_full(&site->samples); position++)
             add_sample(tier, in, position, value_nil());
         samples->count = site->samples.count;
@@ -398,10 +403,11 @@ void tier_learn(Tier *tier, const Batch *in, size_t position, Value state) {
     pthread_mutex_unlock(&tier->jit->lock);
 }
 
-static size_t stretch_of(const Tier *tier, size_t rest) {
+static size_t stretch_of(Tier *tier, size_t rest) {
     if (tier->is_declined || tier->pace == 0) return 1;
     if (tier->owed) return size_min(tier->owed, rest);
-    if (tier->pace * (double)rest < SHORT_STRETCH) return rest;
+    if (rest == 1 || (tier->pace * (double)rest < SHORT_STRETCH && ++tier->short_stretches % SHORT_PER_TIMED))
+        return rest;
     /* A batch's last record goes alone, so that the others can be timed. */
     return size_max(size_min((size_t)(STRETCH / tier->pace), rest - 1), 1);
 }

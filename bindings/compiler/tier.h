@@ -20,6 +20,7 @@ typedef struct Tier {
     /* The stretch that the interpreter was given last. */
     double handed_at, thread_time;
     size_t handed, handed_end;
+    size_t short_stretches;
     bool is_declined; /* it is one record that compiled code declined */
 
     double interpreted; /* seconds in this task, since its latest translation */

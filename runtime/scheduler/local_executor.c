@@ -74,7 +74,7 @@ static Task task_for(Worker *worker, const StageRun *run, size_t index) {
                   .scratch = world->scratch,
                   .budget = {.limit = settings_task_memory(world->settings)},
                   .storage = world->storage,
-                  .progress = &worker->progress,
+                  .furthest = &worker->progress,
                   .host = world->host,
                   .operators = &worker->operators};
 }
@@ -120,7 +120,7 @@ static bool run_task(Worker *worker, const Round *round, size_t index, Error *er
                                    task.metrics};
     outcome->notes = take_notes(&task.notes);
     if (!task.notes.failed) outcome->checkpoint_notes = take_notes(&task.checkpoint_notes);
-    task_set_progress(&task, 0);
+    atomic_store(&worker->progress, 0);
     task_destroy(&task);
     return ok;
 }

@@ -151,7 +151,10 @@ static bool combine_next(Stream *stream, Batch *batch, Error *error) {
         if (!fill(self, error)) return false;
         if (!self->partly && !self->input_ended && !split_rest(self, error)) return false;
     }
-    return self->split ? split_next(self->split, batch, error) : export_some(self, batch, error);
+    if (self->split) return split_next(self->split, batch, error);
+    if (!export_some(self, batch, error)) return false;
+    if (self->input_ended) part_note_progress(&self->part, self->given, self->table.count);
+    return true;
 }
 
 static void combine_close(Stream *stream) {

@@ -11,6 +11,7 @@ typedef struct FetchStream {
     BlockStream base;
     Fetch fetch;
     uint32_t next_result;
+    size_t in_output, given; /* records of the current map output */
     PieceReader reader;
     Buffer gathered;
 } FetchStream;
@@ -22,13 +23,21 @@ static size_t end_of_bin(const MapOutput *output, size_t first, uint32_t bin) {
 
 static void seek_next_output(FetchStream *self) {
     const Fetch *fetch = &self->fetch;
-    if (fetch->is_input)
-        task_set_progress(self->base.stream.task, (float)self->next_result / (float)fetch->result_count);
     const MapOutput *output = fetch->results[self->next_result++].map_output;
     size_t first = map_output_find(output, fetch->bin);
     size_t end =
         output->packed ? size_min(first + 1, output->piece_count) : end_of_bin(output, first, fetch->bin);
     piece_reader_seek(&self->reader, output, first, end);
+    self->in_output = self->given = 0;
+    for (size_t piece = first; piece < end; piece++) self->in_output += output->pieces[piece].count;
+}
+
+static void note_given(FetchStream *self, size_t count) {
+    Task *task = self->base.stream.task;
+    task->metrics.records += count;
+    self->given += count;
+    float part = self->given < self->in_output ? (float)self->given / (float)self->in_output : 1;
+    task_set_progress(task, ((float)self->next_result - 1 + part) / (float)self->fetch.result_count);
 }
 
 static bool next_piece(FetchStream *self, Block *block, Error *error) {
@@ -62,7 +71,7 @@ static bool fetch_next_block(Stream *stream, Block *block, Error *error) {
     FetchStream *self = (FetchStream *)stream;
     if (!next_piece(self, block, error)) return false;
     if (block->bytes.size < SMALL_BLOCK && !gather(self, block, error)) return false;
-    if (self->fetch.is_input) stream->task->metrics.records += block->count;
+    if (self->fetch.is_input && block->count) note_given(self, block->count);
     return true;
 }
 

@@ -83,6 +83,7 @@ static bool group_next(Stream *stream, Batch *batch, Error *error) {
         gather_lists(self);
     else
         gather_sequence(self);
+    part_note_progress(&self->part, self->given, self->groups.table.count);
     *batch = batch_builder_batch(&self->out);
     return true;
 }

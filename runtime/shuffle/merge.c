@@ -29,7 +29,8 @@ typedef struct Player {
 typedef struct MergeStream {
     Stream stream;
     KeyRange range;
-    bool is_input; /* whether its records count as read by the stage */
+    bool is_input;        /* whether its records count as read by the stage */
+    uint64_t given, most; /* records; a few of those in the runs are outside the range */
     Run *runs;
     size_t run_count, run_capacity;
     MapOutput **owned;
@@ -67,6 +68,7 @@ static bool add_runs(MergeStream *self, const MapOutput *output, Error *error) {
         if (run.first == run.end) continue;
         if (!array_grow(&self->runs, &self->run_capacity, self->run_count, sizeof(Run), error)) return false;
         self->runs[self->run_count++] = run;
+        for (size_t piece = run.first; piece < run.end; piece++) self->most += output->pieces[piece].count;
     }
     return true;
 }
@@ -201,7 +203,11 @@ static bool merge_next(Stream *stream, Batch *batch, Error *error) {
         self->losers[0] = replay(self, winner);
     }
     if (self->run_count) merge_records(self);
-    if (self->is_input) stream->task->metrics.records += self->out.count;
+    self->given += self->out.count;
+    if (self->is_input && self->out.count) {
+        stream->task->metrics.records += self->out.count;
+        task_set_progress(stream->task, (float)self->given / (float)self->most);
+    }
     *batch = batch_builder_batch(&self->out);
     return true;
 }

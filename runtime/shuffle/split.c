@@ -54,6 +54,10 @@ void *part_stream_new(size_t size, const StreamOps *ops, const Part *part, Error
     return self;
 }
 
+void part_note_progress(const Part *part, size_t given, size_t count) {
+    if (part->depth == 0 && count) task_set_progress(part->task, (float)given / (float)count);
+}
+
 void part_destroy(Part *part) {
     for (size_t i = 0; part->sides && i < part->side_count; i++) side_close(&part->sides[i]);
     free(part->sides);

@@ -32,6 +32,8 @@ void side_finish(Side *side);
  * `part`, and takes over its streams, also on failure. */
 void *part_stream_new(size_t size, const StreamOps *ops, const Part *part, Error *error);
 /* Closes the sides of such a copy. */
+/* Says how many of its keys an operator has given, unless they are only a piece of the task's. */
+void part_note_progress(const Part *part, size_t given, size_t count);
 void part_destroy(Part *part);
 
 typedef struct Split Split;

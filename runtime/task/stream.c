@@ -64,6 +64,7 @@ void block_stream_destroy(BlockStream *stream) {
 typedef struct OneBlock {
     BlockStream base;
     Block block;
+    size_t count;
 } OneBlock;
 
 static bool one_block_next(Stream *stream, Block *block, Error *error) {
@@ -74,6 +75,13 @@ static bool one_block_next(Stream *stream, Block *block, Error *error) {
     return true;
 }
 
+static bool one_block_next_batch(Stream *stream, Batch *batch, Error *error) {
+    OneBlock *self = (OneBlock *)stream;
+    if (!block_stream_next(stream, batch, error)) return false;
+    if (batch->count) task_set_progress(stream->task, 1 - (float)self->base.rest.count / (float)self->count);
+    return true;
+}
+
 static void one_block_close(Stream *stream) {
     block_stream_destroy((BlockStream *)stream);
     free(stream);
@@ -81,9 +89,11 @@ static void one_block_close(Stream *stream) {
 
 Stream *stream_of_block(Block block, bool pairs, Task *task, Error *error) {
     static const StreamOps ops = {
-        .next = block_stream_next, .close = one_block_close, .next_block = one_block_next};
+        .next = one_block_next_batch, .close = one_block_close, .next_block = one_block_next};
     OneBlock *self = stream_new(sizeof *self, &ops, task, pairs, error);
-    if (self) self->block = block;
+    if (!self) return NULL;
+    self->block = block;
+    self->count = block.count;
     return (Stream *)self;
 }
 

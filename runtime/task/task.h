@@ -62,7 +62,8 @@ struct Task {
     Budget budget;   /* this task's share; an operator that cannot take more spills */
     Budget *storage; /* for blocks that outlive the task; what does not fit goes to disk */
     TaskMetrics metrics;
-    _Atomic float *progress; /* see task_set_progress */
+    float progress;          /* see task_set_progress */
+    _Atomic float *furthest; /* the most that it has been, for the driver to show */
 
     /* Private to the engine. */
     const OperatorHost *host;
@@ -77,9 +78,12 @@ static inline bool task_check_cancelled(const Task *task, Error *error) {
     return error_set(error, ERROR_CANCELLED, "the job was cancelled");
 }
 
-/* A source says how much of its input it has read, from 0 to 1. */
+/* Whatever feeds the task's functions says how much of its records it has given, from 0 to 1: a source, and
+ * then any operator that has taken them all in. */
 static inline void task_set_progress(Task *task, float fraction) {
-    if (task->progress) atomic_store_explicit(task->progress, fraction, memory_order_relaxed);
+    task->progress = fraction;
+    if (task->furthest && fraction > atomic_load_explicit(task->furthest, memory_order_relaxed))
+        atomic_store_explicit(task->furthest, fraction, memory_order_relaxed);
 }
 
 /* This worker's host for users' functions, opened on first use. */
