@@ -149,8 +149,8 @@ static int hand_over_states(lua_State *L) {
     for (size_t i = fold->position; i < fold->in->count; i++, lua_settop(L, STATES)) {
         Value *state = fold->states[i];
         if (is_encoded(*state)) {
-            record_push(L, encoded_value(*state));
-            store_state(L, fold, state);
+            if (!fast_combiner_adopt(self->fast, encoded_value(*state), state)) raise_no_memory(L);
+            self->encoded--;
         }
         if (state->kind != STATE_LUA || state->size == STAYS_IN_LUA) continue;
         lua_Integer position = state->integer;
