@@ -209,13 +209,12 @@ static bool key_is_less(void *data, uint64_t a, uint64_t b) {
 static bool sort_items(Sorting *sorting, Table *list, SortLess less) {
     size_t count = list->count;
     if (count < 2) return true;
-    Value *items = frame_alloc(sorting->frame, false, count * (sizeof(Value) + 2 * sizeof(uint64_t)));
+    Value *items = frame_alloc(sorting->frame, false, count * (sizeof(Value) + SORT_ROOM));
     if (!items) return false;
     memcpy(items, list->items, count * sizeof(Value));
     if (!sorting->keys) sorting->keys = items;
     uint64_t *order = (uint64_t *)(items + count);
-    for (size_t i = 0; i < count; i++) order[i] = i;
-    sort_words(order, order + count, count, less, sorting);
+    sort_positions(order, sorting->comparator ? NULL : sorting->keys, count, less, sorting);
     if (sorting->declined || list->count != count || list->strays ||
         !table_log_items(sorting->frame, list, 0))
         return false;

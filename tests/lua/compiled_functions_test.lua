@@ -28,6 +28,23 @@ twins.compiles("integers compare with floats exactly", function(sc)
   return numbers:cartesian(numbers):map(function(a, b) return { a < b, a <= b, a == b, math.max(a, b) } end):collect()
 end)
 
+maps("long lists of numbers and of strings sort stably", { 30, 500 }, function(count)
+  local pools = {
+    { 0, 0.0, -0.0, 1, 1.0, -2.5, 1 << 53, (1 << 53) + 1, 2 ^ 53, math.mininteger, math.maxinteger, 2 ^ 63, -1 / 0 },
+    { "", "a", "a\0", "a\0\0", "\xff", "same beginning, b", "same beginning, a", "same beg" },
+    { 3, 0 / 0, 1.5, -1 },
+  }
+  local shown = {}
+  for p, pool in ipairs(pools) do
+    local list, places = {}, {}
+    for i = 1, count do list[i], places[i] = pool[(i * i + i // 3) % #pool + 1], i end
+    sparkl.sort(places, function(i) return list[i] end)
+    table.sort(list)
+    shown[p] = table.concat(list, " ") .. table.concat(places, " ")
+  end
+  return shown
+end)
+
 maps("a NaN keeps its sign", NUMBERS, function(x)
   return { tostring(0 / 0), tostring(-(0 / 0) * x), (x - x) / 0 .. "" }
 end)
