@@ -2,9 +2,11 @@
 
 #include <assert.h>
 
+#include "io/scan.h"
 #include "library/lanes.h"
 
-#define WORDS_AHEAD 4
+#define WORDS_AHEAD 6
+#define GROUP 64
 
 Hash *hash_new(Arena *arena, size_t count) {
     size_t capacity = 4;
@@ -17,31 +19,45 @@ Hash *hash_new(Arena *arena, size_t count) {
     return hash;
 }
 
-void hash_add(Hash *hash, HashKey key, Value value) {
-    assert(!hash_is_full(hash));
-    *hash_find(hash, key) = (HashEntry){key, value};
-    hash->count++;
+/* GCC drops the call of a function that only prefetches. */
+__attribute__((always_inline)) static inline void fetch(const Hash *hash, HashKey key) {
+    __builtin_prefetch(&hash->entries[hash_code(hash, key) & (hash->capacity - 1)]);
+}
+
+/* A group at a time, so that their misses of the cache overlap. */
+void hash_add_all(Hash *hash, const Hash *from) {
+    for (size_t first = 0; first < from->capacity; first += GROUP) {
+        const HashEntry *live[GROUP];
+        size_t count = 0;
+        for (size_t i = first; i < size_min(first + GROUP, from->capacity); i++) {
+            live[count] = &from->entries[i];
+            count += from->entries[i].value.kind != VALUE_NIL;
+        }
+        hash->count += count;
+        assert(hash->count <= hash_room(hash->capacity));
+        for (size_t i = 0; i < count; i++) fetch(hash, live[i]->key);
+        for (size_t i = 0; i < count; i++) *hash_find(hash, live[i]->key) = *live[i];
+    }
 }
 
 /* A bit for each of 16 bytes that is a blank or the separator. */
 static uint64_t find_breaks(const char *text, unsigned char separator) {
-    const uint64_t ones = 0x0101010101010101U, gather = 0x0102040810204080U;
-    Lanes bytes = lanes_load(text), breaks = (Lanes)((bytes <= ' ') | (bytes == separator));
-    uint64_t low = load_u64(&breaks) & ones, high = load_u64((const char *)&breaks + 8) & ones;
-    return low * gather >> 56 | high * gather >> 56 << 8;
+    Lanes bytes = lanes_load(text);
+    return high_bits((Bytes)((bytes <= ' ') | (bytes == separator)));
 }
 
 /* The separator is taken to be the byte that follows the given word. */
 void hash_fetch_ahead(const Hash *hash, Slice word) {
     const char *end = word.bytes + word.size;
     uint64_t breaks = 0;
-    for (size_t at = 0; at < READ_AHEAD - sizeof(Lanes); at += sizeof(Lanes))
+#pragma GCC unroll 4
+    for (size_t at = 0; at < READ_AHEAD; at += sizeof(Lanes))
         breaks |= find_breaks(end + at, (unsigned char)*end) << at;
+#pragma GCC unroll 8
     for (int i = 1; i < WORDS_AHEAD; i++) breaks &= breaks - 1;
     uint64_t later = breaks & (breaks - 1);
     if (!later) return;
     size_t start = (size_t)__builtin_ctzll(breaks) + 1, size = (size_t)__builtin_ctzll(later) - start;
-    if (size > INLINE_KEY_LIMIT) return;
-    uint64_t code = hash_code(hash, hash_key(value_string(end + start, size)));
-    __builtin_prefetch(&hash->entries[code & (hash->capacity - 1)]);
+    if (size > INLINE_KEY_LIMIT || start + sizeof(HashKey) > READ_AHEAD) return;
+    fetch(hash, hash_key(value_string(end + start, size)));
 }

@@ -29,8 +29,8 @@ typedef struct Hash {
 
 /* With room for `count` keys. NULL when memory runs out. */
 Hash *hash_new(Arena *arena, size_t count);
-/* For a key that it does not have, and has room for. */
-void hash_add(Hash *hash, HashKey key, Value value);
+/* Into an empty hash with room for them, but for the removed keys. */
+void hash_add_all(Hash *hash, const Hash *from);
 /* Starts to load the entry of a word that comes a few after this one in its text, within READ_AHEAD. */
 void hash_fetch_ahead(const Hash *hash, Slice word);
 
@@ -43,10 +43,6 @@ static inline bool hash_is_full(const Hash *hash) {
     return hash->count >= hash_room(hash->capacity);
 }
 
-static inline uint64_t low_bytes(uint64_t word, size_t count) {
-    return count >= 8 ? word : word & (((uint64_t)1 << count * 8) - 1);
-}
-
 /* Of a key that is not nil, nor a float that equals an integer. A string needs READ_AHEAD. */
 static inline HashKey hash_key(Value key) {
     uint64_t kind = key.kind, size = key.size;
@@ -54,8 +50,11 @@ static inline HashKey hash_key(Value key) {
         return (HashKey){kind < VALUE_INTEGER ? 0 : (uint64_t)key.integer, kind << 56 | size};
     if (size > INLINE_KEY_LIMIT)
         return (HashKey){(uint64_t)key.integer, kind << 56 | value_hash(key) >> 40 << 32 | size};
-    uint64_t rest = low_bytes(load_u64(key.bytes + 8), size > 8 ? size - 8 : 0);
-    return (HashKey){low_bytes(load_u64(key.bytes), size), (uint64_t)KIND_INLINE << 56 | size << 48 | rest};
+    /* A branch on the size would often be mispredicted. */
+    static const uint64_t ones_then_zeros[4] = {UINT64_MAX, UINT64_MAX};
+    const char *mask = (const char *)ones_then_zeros + 16 - size;
+    uint64_t rest = load_u64(key.bytes + 8) & load_u64(mask + 8);
+    return (HashKey){load_u64(key.bytes) & load_u64(mask), (uint64_t)KIND_INLINE << 56 | size << 48 | rest};
 }
 
 /* A short string is a view of the key. */
@@ -73,7 +72,7 @@ static inline bool hash_key_is_long(HashKey key) {
 static inline uint64_t hash_code(const Hash *hash, HashKey key) {
     Value text = hash_key_value(&key);
     uint64_t word = hash_key_is_long(key) ? load_u64(text.bytes + text.size - 8) : key.low;
-    return bits_mix(word + (key.high + hash->capacity) * 0x9e3779b97f4a7c15U);
+    return bits_mix_pair(word, key.high + hash->capacity) >> 32;
 }
 
 /* The entry that has the key, or the free one that would. */

@@ -122,9 +122,9 @@ static bool grow_hash(Frame *frame, Table *table) {
     Hash *hash = hash_new(layout->is_lasting ? &frame->lasting : &frame->scratch, room);
     if (!hash) return false;
     layout->usual_entries = (uint32_t)size_min(room, USUAL_ENTRIES_LIMIT);
-    for (size_t i = 0; i < capacity; i++)
-        if (old->entries[i].value.kind != VALUE_NIL)
-            hash_add(hash, old->entries[i].key, old->entries[i].value);
+    if (layout->is_lasting)
+        frame->largest_hash = size_max(frame->largest_hash, hash->capacity * sizeof(HashEntry));
+    if (old) hash_add_all(hash, old);
     table->hash = hash;
     return true;
 }

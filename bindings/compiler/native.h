@@ -127,11 +127,13 @@ typedef struct CopiedText {
 typedef struct Frame {
     Batch in;
     Value *const *states;
+    Value folded; /* the state, with OUTPUT_FOLDED */
     size_t position, end;
     BatchBuilder *out;
     Arena *texts;  /* for new strings and encodings */
     Arena scratch; /* for tables that die with their record */
     Arena lasting;
+    size_t largest_hash; /* in bytes, of those made in `lasting` since a partition's latest collection */
     CopiedText kept_last;
     size_t scratch_limit, lasting_limit; /* the first is also for `texts` */
     Undo *undo, *undo_next, *undo_end;   /* NULL if no table is lasting */

@@ -49,14 +49,16 @@ static bool collect(Partition *partition) {
         if (shape_is(table->shape, SHAPE_WRITTEN)) collector_keep_contents(&collector, table->copy);
     bool done = collector_finish(&collector, &partition->frame.lasting);
     partition->survived = arena_used(&partition->frame.lasting);
+    partition->frame.largest_hash = 0;
     return done;
 }
 
 bool partition_reclaim(Partition *partition) {
     Frame *frame = &partition->frame;
     Keeping keeping = {.partition = partition};
-    size_t allowed =
-        size_min(3 * partition->survived + LEAST_GARBAGE, (partition->survived + frame->lasting_limit) / 2);
+    /* A table that only grows leaves less garbage than its size, and would be copied for nothing. */
+    size_t needed = size_max(partition->survived, frame->largest_hash);
+    size_t allowed = size_min(3 * needed + LEAST_GARBAGE, (partition->survived + frame->lasting_limit) / 2);
     if (arena_used(&frame->lasting) > allowed)
         keeping.failed = !collect(partition);
     else

@@ -14,6 +14,12 @@ static inline uint64_t bits_mix(uint64_t x) {
     return x ^ (x >> 31);
 }
 
+/* A hash of two words that takes half as long. Its high bits are the best. */
+static inline uint64_t bits_mix_pair(uint64_t low, uint64_t high) {
+    __uint128_t product = (__uint128_t)(low ^ 0x9e3779b97f4a7c15U) * (high ^ 0xd6e8feb86659fd93U);
+    return ((uint64_t)product ^ (uint64_t)(product >> 64)) * 0xbf58476d1ce4e5b9U;
+}
+
 static inline uint64_t bits_rotate(uint64_t x, int by) {
     return (x << by) | (x >> (64 - by));
 }

@@ -10,19 +10,6 @@
 /* A bit for each byte of the block that is in the set. */
 typedef uint64_t (*Matcher)(const char *block, ByteSet set);
 
-typedef char Bytes __attribute__((vector_size(16)));
-
-INLINE uint64_t high_bits(Bytes bytes) {
-#if defined(__x86_64__)
-    return (uint32_t)_mm_movemask_epi8((__m128i)bytes);
-#else
-    const uint64_t high = 0x8080808080808080U, gather = 0x0002040810204081U;
-    uint64_t words[2];
-    memcpy(words, &bytes, sizeof words);
-    return (words[0] & high) * gather >> 56 | (words[1] & high) * gather >> 56 << 8;
-#endif
-}
-
 INLINE uint64_t match_anywhere(const char *block, ByteSet set) {
     uint64_t mask = 0;
     for (size_t i = 0; i < BLOCK; i += sizeof(Bytes)) {

@@ -18,6 +18,20 @@ size_t scan_positions(Slice text, size_t *from, ByteSet set, uint32_t *positions
 /* The number of LFs, CRLFs and lone CRs. */
 size_t scan_count_line_ends(Slice text);
 
+typedef char Bytes __attribute__((vector_size(16)));
+
+/* The top bit of each byte. */
+static inline uint64_t high_bits(Bytes bytes) {
+#if defined(__x86_64__)
+    return (uint32_t)__builtin_ia32_pmovmskb128(bytes);
+#else
+    const uint64_t high = 0x8080808080808080U, gather = 0x0002040810204081U;
+    uint64_t words[2];
+    memcpy(words, &bytes, sizeof words);
+    return (words[0] & high) * gather >> 56 | (words[1] & high) * gather >> 56 << 8;
+#endif
+}
+
 #define SCAN_UNFINISHED SIZE_MAX
 
 /* The position after the JSON string, array or object that starts at `start`, or SCAN_UNFINISHED. It only

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/random.h"
 #include "shuffle/copy.h"
 #include "shuffle/sort_key.h"
 
@@ -70,9 +71,7 @@ Value key_table_key(const KeyTable *table, size_t index) {
 
 /* The high half chooses the slot, and the low half gives the slot's tag. */
 static inline uint64_t hash_of(KeyImage image) {
-    __uint128_t product =
-        (__uint128_t)(image.low ^ 0x9e3779b97f4a7c15U) * (image.high << 2 ^ 0xd6e8feb86659fd93U);
-    return ((uint64_t)product ^ (uint64_t)(product >> 64)) * 0xbf58476d1ce4e5b9U;
+    return bits_mix_pair(image.low, image.high << 2);
 }
 
 static inline bool images_equal(KeyImage a, KeyImage b) {

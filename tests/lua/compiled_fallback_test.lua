@@ -323,4 +323,18 @@ t.test("explain names the line that stops a function", function()
   end)
 end)
 
+twins.compiles("a large table of words grows, loses keys and is collected", function(sc)
+  return sc:range(1, 30000, 1, 1):map(function(n) return ("w%d %s%d w%d"):format(n, ("x"):rep(n % 16), n, n // 2) end)
+    :mapPartitionsToPair(function(lines)
+      local seen = {}
+      for line in lines do
+        for word in line:gmatch("%S+") do
+          seen[word] = (seen[word] or 0) + 1
+          if seen[word] == 3 then seen[word] = nil end
+        end
+      end
+      return pairs(seen)
+    end):collectAsMap()
+end)
+
 t.finish()
