@@ -51,7 +51,7 @@ static void write_back(FastChain *chain) {
 
 static bool run_chain(FastChain *chain, const Batch *in, size_t *position, BatchBuilder *out) {
     Frame *frame = &chain->frame;
-    bool only_counts = chain->tier.request.output == OUTPUT_COUNTED;
+    bool only_counts = !request_stores_output(&chain->tier.request);
     size_t count = size_min(in->count - *position, only_counts ? RUN_LIMIT : BATCH_RECORDS);
     Error error;
     if (!only_counts && !batch_builder_reserve(out, count, &error)) return true;
@@ -101,6 +101,57 @@ size_t fast_chain_run(FastChain *chain, const Batch *in, size_t *position, Batch
     write_back(chain);
     tier_learn(tier, in, *position, value_nil());
     return tier_hand_over(tier, in, *position);
+}
+
+static Request plain_request(const Tier *tier) {
+    return (Request){JOB_CHAIN, tier->request.steps, .step_count = tier->request.step_count};
+}
+
+static Request folding_request(const Tier *tier, LiveStep *fold, Kinds kinds) {
+    Request request = plain_request(tier);
+    request.output = OUTPUT_FOLDED;
+    request.fold = fold;
+    request.fold_kinds = kinds;
+    return request;
+}
+
+/* Without a loop there is little else to a record's cost than handing it on, and each is added once. */
+bool fast_chain_can_fold(const FastChain *chain, LiveStep *fold) {
+    if (!chain) return false;
+    const Tier *tier = &chain->tier;
+    Verdict verdict = tier_try(tier->jit, tier->L, folding_request(tier, fold, MAY_NUMBER));
+    return verdict.is_whole && verdict.loop_count == 1;
+}
+
+bool fast_chain_fold(FastChain *chain, LiveStep *fold, Value *state, const Batch *in, size_t *position,
+                     BatchBuilder *out, size_t *stretch) {
+    Tier *tier = &chain->tier;
+    Request *request = &tier->request;
+    if (!request->fold) {
+        *request = folding_request(tier, fold, 1U << state->kind);
+        request->is_progression = !in->values;
+    }
+    if (!in->values != request->is_progression) return false;
+    drop_garbage(chain, out);
+    if (!tier_is_ready(tier, in, *position)) {
+        *stretch = tier_hand_over(tier, in, *position);
+        return !tier->has_given_up;
+    }
+    if (!(tier->program->fold_kinds >> state->kind & 1)) return false;
+    chain->frame.folded = *state;
+    bool has_declined = run_chain(chain, in, position, out);
+    *state = chain->frame.folded;
+    *stretch = 0;
+    tier->task->metrics.compiled_records += out->count;
+    return !has_declined;
+}
+
+void fast_chain_unfold(FastChain *chain) {
+    if (!chain || !chain->tier.request.fold) return;
+    Tier *tier = &chain->tier;
+    if (tier->has_given_up) tier_refute(tier->jit, folding_request(tier, tier->request.fold, MAY_NUMBER));
+    tier_destroy(tier);
+    tier_create(tier, tier->jit, tier->L, tier->task, plain_request(tier));
 }
 
 void fast_chain_close(FastChain *chain) {

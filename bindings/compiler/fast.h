@@ -19,6 +19,7 @@ typedef enum FastOutput {
     OUTPUT_STORED,
     OUTPUT_PASSED,  /* to another function, which could tell a copy of a table from the table */
     OUTPUT_COUNTED, /* nothing reads them */
+    OUTPUT_FOLDED,  /* into a number, by a combiner's function in the same loop */
 } FastOutput;
 
 /* Frees the translations that a worker has kept for its stage's later tasks. */
@@ -39,6 +40,15 @@ FastChain *fast_chain_open(Jit *jit, lua_State *L, LiveStep *steps, size_t count
 size_t fast_chain_run(FastChain *chain, const Batch *in, size_t *position, BatchBuilder *out,
                       FastOutput output);
 void fast_chain_close(FastChain *chain);
+
+/* Whether the steps and the combiner that follows them are worth running as one loop. */
+bool fast_chain_can_fold(const FastChain *chain, LiveStep *fold);
+/* Like fast_chain_run with OUTPUT_COUNTED, but it adds the records to `*state`, and sets `*stretch` to the
+ * number for the interpreter. False if it will do no more of that. Call fast_chain_unfold before any other
+ * use of the chain, and while `fold` is still loaded. */
+bool fast_chain_fold(FastChain *chain, LiveStep *fold, Value *state, const Batch *in, size_t *position,
+                     BatchBuilder *out, size_t *stretch);
+void fast_chain_unfold(FastChain *chain);
 
 /* The kinds of combiner state beyond scalars. */
 enum {

@@ -37,7 +37,9 @@ static void spread_flags(Translator *t, Shape *shape) {
     if ((shape->flags & SHAPE_WRITTEN) && (shape->flags & SHAPE_CAPTURED)) {
         shape_mark(t, shape, SHAPE_LASTING);
         t->program->writes_captures = true;
-        if (t->request->steps->op == STEP_COMBINE) t->impossible = "it writes to a captured table";
+        /* Nor may steps that share a combiner's loop: otherwise they run a batch ahead of it. */
+        if (t->request->steps->op == STEP_COMBINE || t->request->fold)
+            t->impossible = "it writes to a captured table";
     }
     if ((shape->flags & SHAPE_LASTING) && t->request->job != JOB_PARTITION)
         translator_learn(t, &t->program->logs_writes);

@@ -22,6 +22,8 @@ typedef struct Request {
     Value argument;         /* of a partition step, or nil */
     const Samples *samples; /* NULL if the records may be anything */
     FastOutput output;
+    LiveStep *fold;   /* with OUTPUT_FOLDED, the combiner */
+    Kinds fold_kinds; /* of its state so far */
     bool is_progression;
     bool has_one_state;  /* all of a combiner's records go to it */
     bool fixes_captures; /* it takes captured integers, and the lengths of captured lists, for constants */
@@ -32,6 +34,10 @@ typedef struct Request {
     size_t record_count;
     Value first;
 } Request;
+
+static inline bool request_stores_output(const Request *request) {
+    return request->output == OUTPUT_STORED || request->output == OUTPUT_PASSED;
+}
 
 #define REASON_SIZE 200
 
@@ -49,6 +55,7 @@ typedef struct Program {
     size_t loop_count;
     double work;          /* a guess at the interpreter's instructions for one record, or for the partition */
     Layout *state_layout; /* of a combiner's tables */
+    Kinds fold_kinds;     /* of the state that it folds into */
 
     /* For its owner. */
     struct Program *earlier;

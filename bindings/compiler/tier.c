@@ -10,9 +10,8 @@
 #define SAMPLED_RECORDS 256
 #define TRANSLATION_LIMIT 12 /* in one task */
 #define SCRATCH_LIMIT (256 * MIB)
-#define SHORT_PER_TIMED                                                                                      \
-    4 /* short stretches for each that is timed, since cheap records may give way to dear */
-#define FEW_ENTRIES 4096 /* in captured tables, which are then not worth a thought */
+#define SHORT_PER_TIMED 4 /* short stretches for each that is timed: cheap records may give way to dear */
+#define FEW_ENTRIES 4096  /* in captured tables, which are then not worth a thought */
 
 /* In seconds. */
 #define LEAST_TIMED 150e-6  /* a shorter time forecasts nothing */
@@ -71,7 +70,7 @@ static void delete_programs(Program *program) {
 static uint64_t reuse_key(const Tier *tier) {
     uint64_t key = (uintptr_t)tier->site;
     for (size_t i = 0; i < tier->request.step_count; i++) key = bits_mix(key) + tier->request.steps[i].copy;
-    return key;
+    return tier->request.fold ? bits_mix(key) + tier->request.fold->copy : key;
 }
 
 /* Copying large captured tables again for every task would cost more than running it. */
@@ -127,14 +126,16 @@ void tier_drop(Tier *tier) {
     tier->interpreted = 0;
 }
 
+static uint64_t mix_step(uint64_t key, const LiveStep *step) {
+    key = bits_mix(key + step->op * 4U + step->pairs_in * 2U + step->pairs_out) + step->functions;
+    return bits_mix(key + value_hash(value_text(step->site))) + value_hash(value_text(step->label));
+}
+
 static uint64_t site_key(const Request *request) {
     uint64_t key =
         request->job * 16U + request->has_one_state * 8U + request->output * 2U + request->is_progression;
-    for (const LiveStep *step = request->steps; step < request->steps + request->step_count; step++) {
-        key = bits_mix(key + step->op * 4U + step->pairs_in * 2U + step->pairs_out) + step->functions;
-        key = bits_mix(key + value_hash(value_text(step->site))) + value_hash(value_text(step->label));
-    }
-    return key;
+    for (size_t i = 0; i < request->step_count; i++) key = mix_step(key, &request->steps[i]);
+    return request->fold ? mix_step(bits_mix(key) + request->fold_kinds, request->fold) : key;
 }
 
 /* With the lock held. */
@@ -445,6 +446,14 @@ Verdict tier_try(Jit *jit, lua_State *L, Request request) {
     site->verdict = verdict;
     pthread_mutex_unlock(&jit->lock);
     return verdict;
+}
+
+void tier_refute(Jit *jit, Request request) {
+    Site *site = jit_site(jit, site_key(&request));
+    if (!site) return;
+    pthread_mutex_lock(&jit->lock);
+    site->verdict.is_whole = false;
+    pthread_mutex_unlock(&jit->lock);
 }
 
 bool tier_start(Tier *tier, const Batch *in, double seconds) {

@@ -44,6 +44,8 @@ void tier_drop(Tier *tier);
 void tier_write_back(Tier *tier, Program *program);
 /* Translates once for each place in the script. */
 Verdict tier_try(Jit *jit, lua_State *L, Request request);
+/* Makes tier_try say from now on that it does not compile whole. */
+void tier_refute(Jit *jit, Request request);
 
 /* For code that runs a whole partition: whether it is to, given the first records and a guess at the time
  * that the interpreter would take for as much as the task has read. */

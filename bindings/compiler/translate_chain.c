@@ -8,6 +8,8 @@ typedef struct Chain {
     Translator *t;
     Ref count;    /* a slot with the number of records in the output */
     bool expands; /* a record may give more than one */
+    Ref state;    /* with OUTPUT_FOLDED, a slot with the combiner's state */
+    Type *state_type;
 } Chain;
 
 /* Each of these adds every path on which it is through with the record to `done`. */
@@ -23,11 +25,40 @@ static bool make_room(Frame *frame, size_t count) {
     return count < OUTPUT_LIMIT && batch_builder_reserve(frame->out, count, &error);
 }
 
+/* Nothing declines after this, so the state needs no undoing. A table would reach the combiner as a copy. */
+static void fold(Chain *chain, Operand value) {
+    Translator *t = chain->t;
+    if (ir_is_dead(t->ir)) return;
+    if (operand_may(value, MAY_TABLE) && !t->request->is_trial)
+        t->impossible = "it gives its combiner tables";
+    value = operand_expect(t, value, t->request->is_trial ? MAY_RECORD : MAY_SCALAR | MAY_STRING);
+    t->step = t->request->fold;
+    place_enter(t, TAG_STEP);
+    Operand state = operand_load(t, *chain->state_type, chain->state, 0);
+    state =
+        operand_expect(t, only_result(t, call_step(t, SLOT_FUNCTION, OPERANDS(t, state, value))), MAY_NUMBER);
+    if (ir_is_dead(t->ir)) return;
+    type_widen(t, chain->state_type, type_of(state.type.kinds));
+    operand_store(t, chain->state, 0, state);
+}
+
+static void begin_folding(Chain *chain) {
+    Translator *t = chain->t;
+    chain->state = ir_slot(t->ir, sizeof(Value));
+    chain->state_type = fact_here(t, FACT_TYPE, SAMPLE_STATE, sizeof(Type));
+    chain->state_type->kinds |= t->request->fold_kinds;
+    t->program->fold_kinds = chain->state_type->kinds;
+    operand_store(t, chain->state, 0,
+                  operand_load(t, *chain->state_type, t->unit.frame, offsetof(Frame, folded)));
+}
+
 static void emit(Chain *chain, bool is_pair, Record record) {
     Translator *t = chain->t;
     Ir *ir = t->ir;
+    bool stores = request_stores_output(t->request);
+    if (chain->state) fold(chain, record.value);
     Ref count = ir_load(ir, IR_INT, chain->count, 0), out = frame_field(t, IR_POINTER, offsetof(Frame, out));
-    if (chain->expands && t->request->output != OUTPUT_COUNTED) {
+    if (chain->expands && stores) {
         Merge ready = {0};
         Label is_full = ir_if(
             ir, ir_binary(ir, IR_BELOW, count, ir_load(ir, IR_INT, out, offsetof(BatchBuilder, capacity))),
@@ -39,7 +70,7 @@ static void emit(Chain *chain, bool is_pair, Record record) {
         merge_finish(t, &ready);
     }
     IrAccess access = chain->expands ? ACCESS_WORD : ACCESS_INVARIANT;
-    for (int part = !is_pair; part < 2 && t->request->output != OUTPUT_COUNTED; part++) {
+    for (int part = !is_pair; part < 2 && stores; part++) {
         Ref array = ir_load_as(ir, IR_POINTER, access, out,
                                part ? offsetof(BatchBuilder, values) : offsetof(BatchBuilder, keys));
         record_emit(t, record_address(t, array, count), part ? record.value : record.key);
@@ -175,7 +206,11 @@ static Record load_input(Translator *t, Ref position) {
     return record;
 }
 
-static void leave(Translator *t, Ref position, Ref count, bool has_declined) {
+static void leave(Chain *chain, Ref position, Ref count, bool has_declined) {
+    Translator *t = chain->t;
+    if (chain->state)
+        operand_store(t, t->unit.frame, offsetof(Frame, folded),
+                      operand_load(t, *chain->state_type, chain->state, 0));
     ir_store(t->ir, frame_field(t, IR_POINTER, offsetof(Frame, out)), offsetof(BatchBuilder, count), count);
     records_leave(t, position, has_declined);
 }
@@ -183,7 +218,8 @@ static void leave(Translator *t, Ref position, Ref count, bool has_declined) {
 void translate_chain(Translator *t) {
     Ir *ir = t->ir;
     const Request *request = t->request;
-    Chain chain = {t, ir_slot(ir, sizeof(size_t)), false};
+    Chain chain = {t, .count = ir_slot(ir, sizeof(size_t))};
+    if (request->fold) begin_folding(&chain);
     for (size_t i = 0; i < request->step_count; i++)
         chain.expands |=
             request->steps[i].op == STEP_FLAT_MAP || request->steps[i].op == STEP_FLAT_MAP_VALUES;
@@ -194,14 +230,15 @@ void translate_chain(Translator *t) {
     Merge done = {0};
     run_steps(&chain, 0, load_input(t, position), &done);
     merge_finish(t, &done);
-    ir->wants_vectors |= (request->output == OUTPUT_COUNTED || request->is_progression) && t->guards == 0 &&
-                         t->loop_count == 1;
+    ir->wants_vectors |=
+        (!request_stores_output(request) || request->is_progression) && t->guards == 0 && t->loop_count == 1;
+    t->program->loop_count = t->loop_count;
     Ref next = ir_with(ir, IR_ADD, position, 1), count = ir_load(ir, IR_INT, chain.count, 0);
-    Ref has_room = chain.expands && request->output != OUTPUT_COUNTED
+    Ref has_room = chain.expands && request_stores_output(request)
                        ? ir_with(ir, IR_BELOW, count, BATCH_RECORDS)
                        : ir_bool(ir, true);
     ir_resume(ir, records_repeat(t, &loop, next, has_room));
-    leave(t, next, count, false);
+    leave(&chain, next, count, false);
     ir_resume(ir, t->unit.decline);
-    leave(t, position, count_before, true);
+    leave(&chain, position, count_before, true);
 }

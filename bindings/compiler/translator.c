@@ -129,6 +129,10 @@ Ref parameter_for_copy(Translator *t, Known *table) {
 }
 
 Ref parameter_of_step(Translator *t, const Known *accumulator) {
+    if (t->step == t->request->fold) {
+        t->impossible = "its combiner draws random numbers or adds to an accumulator";
+        return parameter(t, IR_POINTER, 0);
+    }
     Binding *binding = translator_alloc(t, sizeof *binding);
     *binding = (Binding){t->parameters.size / sizeof(Parameter), (size_t)(t->step - t->request->steps),
                          accumulator, t->program->bindings};

@@ -3,6 +3,10 @@
 #include <lauxlib.h>
 #include <stdlib.h>
 
+/* A drain's state comes from interpreting the first records, which must be a small share of them all. */
+#define DRAIN_LEAST_BATCH 256
+#define DRAIN_FIRST_RECORDS 32
+
 static const StreamOps chain_ops;
 
 bool stream_is_chain(const Stream *stream) {
@@ -55,13 +59,56 @@ static FastOutput output_of(const Chain *chain) {
                                            : OUTPUT_STORED;
 }
 
+void drain_attach(Drain *drain, Stream *input) {
+    Chain *chain = stream_is_chain(input) ? (Chain *)input : NULL;
+    if (!chain || !chain->fast || chain->stream.pairs) return;
+    chain->drain = drain;
+    drain->chain = chain;
+}
+
+void drain_detach(Drain *drain) {
+    if (!drain->chain) return;
+    fast_chain_unfold(drain->chain->fast);
+    drain->chain->drain = NULL;
+    drain->chain = NULL;
+}
+
+/* Returns whether that is still the way for the records to go. */
+static bool offer_to_drain(Chain *chain, Feed *feed, const Batch *in) {
+    Drain *drain = chain->drain;
+    size_t from = feed->position;
+    chain->is_full = chain->out.count > 0; /* what the interpreter has given must be added first */
+    if (chain->is_full) return true;
+    if (drain->live->patch_epoch != chain->worker->patch_epoch) return false;
+    if (feed->before + from == 0 &&
+        (in->count < DRAIN_LEAST_BATCH || !fast_chain_can_fold(chain->fast, drain->live->steps)))
+        return false;
+    if (drain->state->kind == VALUE_NIL) {
+        chain->to_interpret = feed->before + from < DRAIN_FIRST_RECORDS;
+        return chain->to_interpret;
+    }
+    size_t stretch = 0;
+    bool goes_on =
+        value_is_number(*drain->state) && fast_chain_fold(chain->fast, drain->live->steps, drain->state, in,
+                                                          &feed->position, &chain->out, &stretch);
+    chain->stream.task->metrics.function_records += feed->position - from + chain->out.count;
+    batch_builder_reset(&chain->out);
+    chain->to_interpret = goes_on ? stretch : 0;
+    return goes_on;
+}
+
 /* Offers the rest of the batch to compiled code, and returns whether the output may now view the batch. */
 static bool offer(Chain *chain, Feed *feed) {
     Batch in = feed->batch;
     in.count -= ends_with_reference(&in);
     size_t from = feed->position, first = chain->out.count;
     if (!chain->fast || from >= in.count || chain->limit < BATCH_RECORDS) {
+        if (chain->drain) drain_detach(chain->drain);
         chain->to_interpret = feed->batch.count - from;
+        return false;
+    }
+    if (chain->drain) {
+        if (!offer_to_drain(chain, feed, &in)) drain_detach(chain->drain);
         return false;
     }
 

@@ -10,6 +10,18 @@ Stream *chain_open_partition(Worker *worker, const Step *step, Value argument, S
                              Task *task, Error *error);
 bool stream_is_chain(const Stream *stream);
 
+/* A combiner with one state, to which compiled code may add a chain's records in the loop that makes them. */
+typedef struct Drain {
+    LiveSteps *live;
+    Value *state;
+    struct Chain *chain; /* NULL once it does not */
+} Drain;
+
+/* For a stream that has not been read, and may be no chain. */
+void drain_attach(Drain *drain, Stream *input);
+/* Accepts one that is not attached. */
+void drain_detach(Drain *drain);
+
 /* The rest is between chain.c, which drives a chain, and interpreter.c, which runs its functions. */
 
 /* Between two chains, a key or value that is no scalar passes by reference: as this kind, with a registry
@@ -65,6 +77,7 @@ typedef struct Chain {
     bool is_absorbed;       /* its steps are run by its input */
 
     FastChain *fast;
+    Drain *drain;
     FastPartition *fast_partition;
     bool is_compiled;    /* the partition step is running there */
     size_t to_interpret; /* input records, before the fast path is asked again */

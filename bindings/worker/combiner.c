@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "worker/copies.h"
+#include "worker/chain.h"
 #include "worker/records.h"
 #include "worker/results.h"
 #include "worker/stack.h"
@@ -20,6 +20,7 @@ typedef struct LuaCombiner {
     Task *task;
     LiveSteps live;
     FastCombiner *fast;
+    Drain drain;
     Buffer zero;
     int states;                      /* a registry reference, or LUA_NOREF */
     lua_Integer state_count, vacant; /* a vacant position holds the next one */
@@ -227,8 +228,9 @@ static bool fold_batch(Fold *fold, Error *error) {
         if (has_states_to_hand_over(fold) &&
             !worker_call(self->worker, hand_over_states, &fold->activity, error))
             return false;
-        size_t stretch =
-            fast_combiner_run(self->fast, fold->merging, fold->states, fold->in, &fold->position);
+        /* A drain's function is compiled with its chain. */
+        FastCombiner *fast = self->drain.chain ? NULL : self->fast;
+        size_t stretch = fast_combiner_run(fast, fold->merging, fold->states, fold->in, &fold->position);
         if (fold->position == count) break;
         fold->end = fold->position + size_min(size_max(stretch, 1), count - fold->position);
         if (!worker_call(self->worker, fold_stretch, &fold->activity, error)) return false;
@@ -248,6 +250,12 @@ static bool combiner_add(Combiner *combiner, Value *const *states, const Batch *
 static bool combiner_merge(Combiner *combiner, Value *const *states, const Batch *partials, Error *error) {
     Fold fold = {{describe_input, NULL}, (LuaCombiner *)combiner, states, partials, .merging = true};
     return fold_batch(&fold, error);
+}
+
+static void combiner_attach(Combiner *combiner, Value *state, Stream *input) {
+    LuaCombiner *self = (LuaCombiner *)combiner;
+    self->drain = (Drain){&self->live, .state = state};
+    drain_attach(&self->drain, input);
 }
 
 static int export_states(lua_State *L) {
@@ -303,6 +311,7 @@ static int post_notes(lua_State *L) {
 static void combiner_close(Combiner *combiner) {
     LuaCombiner *self = (LuaCombiner *)combiner;
     Error error;
+    drain_detach(&self->drain);
     fast_combiner_close(self->fast);
     Fold fold = {.self = self};
     if (self->live.count && self->live.steps->run->tallies &&
@@ -328,7 +337,8 @@ Combiner *combiner_open(Worker *worker, const Step *step, Task *task, Error *err
                                     .merge = combiner_merge,
                                     .export = combiner_export,
                                     .reset = combiner_reset,
-                                    .close = combiner_close};
+                                    .close = combiner_close,
+                                    .attach = combiner_attach};
     LuaCombiner *self = worker_join(worker, task, error) ? memory_new(1, sizeof *self, error) : NULL;
     if (!self) return NULL;
     *self = (LuaCombiner){{&ops}, worker, task, .states = LUA_NOREF};

@@ -92,6 +92,8 @@ static bool fold_next(Stream *stream, Batch *batch, Error *error) {
     Fold *self = (Fold *)stream;
     if (self->finished) return true;
     self->finished = true;
+    if (!self->merging && self->combiner->ops->attach)
+        self->combiner->ops->attach(self->combiner, &self->state, self->relay.input);
     size_t records = 0;
     Batch input;
     do {

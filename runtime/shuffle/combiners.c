@@ -197,19 +197,19 @@ static Combiner *native_new(const CombinerOps *ops, size_t limit, bool ranked, E
 
 Combiner *combiner_counting(Error *error) {
     static const CombinerOps ops = {count_add,     count_merge,  plain_export,
-                                    native_memory, native_reset, native_close};
+                                    native_memory, native_reset, .close = native_close};
     return native_new(&ops, 0, false, error);
 }
 
 Combiner *combiner_keeping_first(Error *error) {
     static const CombinerOps ops = {first_add,     first_merge,  plain_export,
-                                    native_memory, native_reset, native_close};
+                                    native_memory, native_reset, .close = native_close};
     return native_new(&ops, 0, false, error);
 }
 
 Combiner *combiner_keeping_largest(size_t limit, bool ranked, Error *error) {
     static const CombinerOps ops = {largest_add,   largest_merge, largest_export,
-                                    native_memory, native_reset,  native_close};
+                                    native_memory, native_reset,  .close = native_close};
     assert(limit > 0);
     return native_new(&ops, limit, ranked, error);
 }

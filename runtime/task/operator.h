@@ -31,6 +31,10 @@ typedef struct CombinerOps {
     /* Frees all states. */
     void (*reset)(Combiner *combiner);
     void (*close)(Combiner *combiner);
+    /* Optional, before anything is added: all of `input` is to be added to this one state, each batch before
+     * the next is read. It may then fold records in while the input makes them, and those never appear in a
+     * batch; but the first always does. The state does not move, and the input outlives the combiner. */
+    void (*attach)(Combiner *combiner, Value *state, Stream *input);
 } CombinerOps;
 
 struct Combiner {
