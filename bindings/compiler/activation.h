@@ -9,6 +9,7 @@ typedef struct BlockState {
     /* Of a loop's head. */
     Loop loop;
     Registers variables;
+    Merge repeats; /* the ways back that have been translated, until all have */
     bool is_bounded;
     bool *pulls; /* it reads a partition, which may move any table or string */
     size_t pulls_before;

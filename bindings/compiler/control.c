@@ -120,7 +120,8 @@ void loop_begin(Translator *t, Loop *loop, int tag, Operand *variables, int coun
     loop->guards_before = !outer || outer == t->unit.record_loop ? t->guards : outer->guards_before;
     t->unit.loop = loop;
     if (ir_is_dead(ir)) return;
-    loop->facts = fact_here(t, FACT_LOOP, tag << 9 | count, (size_t)count * sizeof(Type));
+    loop->facts = fact_here(t, FACT_LOOP, tag << 9 | count, (size_t)count * (sizeof(Type) + sizeof(Kinds)));
+    loop->repeated = (Kinds *)(loop->facts + count);
     loop->variables = operands_new(t, count).items;
     loop->head = ir_label(ir);
     Label entry = ir_suspend(ir);
@@ -170,6 +171,8 @@ void loop_repeat(Translator *t, Loop *loop, const Operand *variables, bool is_bo
     if (ir_is_dead(t->ir)) return;
     for (int i = 0; i < loop->count; i++) {
         type_widen(t, &loop->facts[i], variables[i].type);
+        t->changed |= (variables[i].type.kinds & ~loop->repeated[i]) != 0;
+        loop->repeated[i] |= variables[i].type.kinds;
         if (variables[i].bits != loop->variables[i].bits) type_mark(t, variables[i].type, SHAPE_CARRIED);
     }
     feed_loop(t, loop, variables);

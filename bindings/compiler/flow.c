@@ -256,9 +256,11 @@ static bool leads_into(const FlowBlock *block, const FlowBlock *head, bool count
 
 /* Outer loops come first, so inner ones take over their own blocks. */
 static void find_loop(Flow *flow, FlowBlock *head) {
-    for (int rank = head->rank; rank < flow->block_count; rank++)
-        head->back_edges +=
-            flow->order[rank]->successors[0] == head || flow->order[rank]->successors[1] == head;
+    for (int rank = head->rank; rank < flow->block_count; rank++) {
+        if (flow->order[rank]->successors[0] != head && flow->order[rank]->successors[1] != head) continue;
+        head->back_edges++;
+        head->last_rank = rank;
+    }
     if (!head->back_edges) return;
     head->outer_loop = head->loop;
     add_to_loop(flow, head, head);

@@ -21,9 +21,9 @@ typedef struct FlowBlock {
     int rank;                     /* its position in Flow.order; -1 if it cannot be reached */
     struct FlowBlock *loop;       /* the head of the innermost loop that it is in, which may be itself */
     struct FlowBlock *outer_loop; /* of a loop's head: that of the loop around it */
-    int back_edges;
-    Registers live;     /* on entry */
-    Registers assigned; /* of a loop's head: anywhere in the loop */
+    int back_edges, last_rank;    /* the latter of the last block that has one */
+    Registers live;               /* on entry */
+    Registers assigned;           /* of a loop's head: anywhere in the loop */
 } FlowBlock;
 
 /* A local variable that a closure captures and something assigns. While it is in scope, its register holds a

@@ -105,6 +105,7 @@ typedef struct Loop {
     uint32_t serial;
     Label head;
     Type *facts;
+    Kinds *repeated; /* of the variables at the end of a round */
     Operand *variables;
     int count;
     double rounds;   /* a guess at those of one record, with the loops around it */

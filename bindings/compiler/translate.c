@@ -81,7 +81,7 @@ void activation_go_to(Activation *a, int pc) {
     enter_scopes(a, registers, pc);
     if (a->block && target->rank <= a->block->rank) {
         if (t->pulls != state->pulls_before) translator_learn(t, state->pulls);
-        loop_repeat(t, &state->loop, gather(a, registers, &state->variables).items, state->is_bounded);
+        merge_add(t, &state->repeats, gather(a, registers, &state->variables));
         return;
     }
     Registers live = with_self(a, target->live);
@@ -413,6 +413,16 @@ static void translate_block(Activation *a, const FlowBlock *block, Loop *outer) 
     translate_instructions(a);
 }
 
+/* Ends each loop whose last block this is. With several ways back, LLVM would make nested loops of it, and
+ * keep a branch where a select would do. */
+static void repeat_loops(Activation *a, const FlowBlock *block) {
+    for (const FlowBlock *head = block->loop; head; head = head->outer_loop) {
+        BlockState *state = &a->blocks[head->rank];
+        if (head->last_rank != block->rank || !state->repeats.paths) continue;
+        loop_repeat(a->t, &state->loop, merge_finish(a->t, &state->repeats).items, state->is_bounded);
+    }
+}
+
 Operands translate_function(Translator *t, Callee *callee, Operand self, Operands arguments) {
     const Flow *flow = callee->flow;
     const Prototype *prototype = flow->prototype;
@@ -429,7 +439,10 @@ Operands translate_function(Translator *t, Callee *callee, Operand self, Operand
         for (int i = 0; i < prototype->parameter_count; i++) a.registers[i] = operands_at(t, arguments, i);
         if (prototype->is_vararg) a.varargs = operands_after(t, arguments, prototype->parameter_count);
         activation_go_to(&a, 0);
-        for (int rank = 0; rank < flow->block_count; rank++) translate_block(&a, flow->order[rank], outer);
+        for (int rank = 0; rank < flow->block_count; rank++) {
+            translate_block(&a, flow->order[rank], outer);
+            repeat_loops(&a, flow->order[rank]);
+        }
     }
     t->unit.call = a.call.caller;
     t->unit.loop = outer;

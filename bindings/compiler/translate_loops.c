@@ -1,6 +1,7 @@
 /* The instructions of `for` loops. */
 #include "compiler/activation.h"
 
+#define WAITING_PASSES 16
 #define SHORT_LOOP ((int64_t)1 << 24)
 
 static Ref integer_limit(Translator *t, Operand limit, Ref is_rising) {
@@ -135,12 +136,27 @@ static bool is_over_short_list(Translator *t, const Operand *state) {
            type_shape(t, list)->length > 0;
 }
 
+/* After a loop that has had a round, a sum that started as the integer 0 is known to be a float. What follows
+ * waits for a pass that knows what the rounds give. */
+static void expect_a_round(Activation *a, const BlockState *head) {
+    Translator *t = a->t;
+    for (int index = 0, nth = 0; index < a->register_count; index++) {
+        if (!registers_have(&head->variables, index)) continue;
+        Kinds repeated = head->loop.repeated[nth++];
+        Operand *variable = &a->registers[index];
+        if (!repeated && t->pass < WAITING_PASSES) decline(t);
+        if (repeated == MAY_FLOAT && variable->type.kinds == MAY_NUMBER)
+            *variable = operand_expect(t, *variable, MAY_FLOAT);
+    }
+}
+
 void translate_iteration(Activation *a, Instruction i) {
     Translator *t = a->t;
     Operand *state = &a->registers[i.a];
     BlockState *head = &a->blocks[a->block->rank];
     head->is_bounded = iteration_is_bounded(t, state);
-    if (t->unit.loop == &head->loop && is_over_short_list(t, state)) loop_mark_brief(t, &head->loop);
+    bool is_brief = t->unit.loop == &head->loop && is_over_short_list(t, state);
+    if (is_brief) loop_mark_brief(t, &head->loop);
     Operands results;
     Saving saving = activation_save(a, i.a + 2);
     Label done = iteration_next(t, state, &results);
@@ -150,5 +166,6 @@ void translate_iteration(Activation *a, Instruction i) {
     activation_go_to(a, a->pc + 1 - prototype_instruction(a->prototype, a->pc).bx);
     ir_resume(t->ir, done);
     activation_restore(a, &saving);
+    if (is_brief) expect_a_round(a, head);
     activation_go_to(a, a->pc + 1);
 }

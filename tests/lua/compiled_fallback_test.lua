@@ -337,4 +337,17 @@ twins.compiles("a large table of words grows, loses keys and is collected", func
     end):collectAsMap()
 end)
 
+twins.compiles("a sum over a short list is a float only if the loop has a round", function(sc)
+  local weights = { 0.5, 1.5, 2.5 }
+  return sc:range(1, 300, 1, 1):map(function(n)
+    local sum, best, least = 0, nil, nil
+    local step, list = ipairs(weights)
+    for i, weight in step, list, n % 100 == 0 and 3 or 0 do
+      sum = sum + weight * n
+      if least == nil or (n * i) % 5 < least then best, least = i, (n * i) % 5 end
+    end
+    return { math.type(sum), sum, best }
+  end):collect()
+end, 0.98)
+
 t.finish()
