@@ -95,6 +95,17 @@ twins.compiles("a step with a memo, or a branch for the interpreter", function(s
   end):reduce(digest)
 end, 0.99)
 
+twins.compiles("the steps and the combiner each see a module as it was when they were defined", function(sc)
+  local original = math.maxinteger
+  rawset(math, "maxinteger", 3)
+  local scaled = sc:range(1, 9000, 1, 3):map(function(n) return n * math.maxinteger end)
+  rawset(math, "maxinteger", 5)
+  local succeeded, sum = pcall(scaled.aggregate, scaled, 0, function(a, b) return a + b * math.maxinteger end, add)
+  rawset(math, "maxinteger", original)
+  assert(succeeded and sum == 15 * 9000 * 9001 // 2, sum)
+  return sum
+end, 0.99)
+
 t.test("an error names the function and the record that it does apart", function()
   for _, bad in ipairs({ { 1500, 2500 }, { 2500, 1500 } }) do
     local message = twins.run(function(sc)
