@@ -74,8 +74,10 @@ static int editor_read(lua_State *L) {
     locale_t outer = uselocale(editor->locale);
     const char *text;
     int count;
+    interrupt_set_waiting(true);
     do text = el_gets(editor->line, &count);
     while (!text && count < 0 && errno == EINTR && !interrupt_pending());
+    interrupt_set_waiting(false);
     uselocale(outer);
     lua_pushstring(L, text);
     return 1;

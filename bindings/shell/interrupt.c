@@ -5,16 +5,19 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/time.h>
 #include <time.h>
 
 /* Code that no hook reaches, such as one long C call, is killed by a second signal after this long. */
 #define PATIENCE_MS 1000
+#define WAKING_MICROSECONDS 50000
 #define COROUTINE_POLL_INSTRUCTIONS 10000
 
 static _Atomic(sparkl_context *) target;
 static lua_State *driver;
 static atomic_int pending;
 static atomic_llong pending_since_ms;
+static atomic_bool is_waiting;
 
 /* It stays set, so a script cannot swallow the interruption with pcall. It spares the library's own Lua,
  * which may be cleaning up. */
@@ -55,6 +58,19 @@ static long long now_ms(void) {
     return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
 }
 
+/* A signal that comes just before a read does not wake it, so an alarm follows. */
+static void keep_waking(int number) {
+    (void)number;
+    suseconds_t delay = is_waiting && pending ? WAKING_MICROSECONDS : 0;
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = delay}, NULL);
+}
+
+void interrupt_set_waiting(bool waiting) {
+    if (waiting) sigaction(SIGALRM, &(struct sigaction){.sa_handler = keep_waking}, NULL);
+    is_waiting = waiting;
+    keep_waking(0);
+}
+
 static void on_signal(int number) {
     int saved_errno = errno;
     if (!pending) pending_since_ms = now_ms();
@@ -63,6 +79,7 @@ static void on_signal(int number) {
         raise(number);
     }
     if (!pending || pending == SIGINT) pending = number;
+    if (is_waiting) keep_waking(number);
     sparkl_context *context = target;
     if (context) {
         sparkl_cancel(context);

@@ -13,3 +13,5 @@ void interrupt_detach(void);
 int interrupt_pending(void);
 /* Lets scripts run again after Ctrl-C. The other signals stay pending. */
 void interrupt_clear(void);
+/* Set around a wait for a key, which a signal must end however it is timed. */
+void interrupt_set_waiting(bool waiting);

@@ -159,6 +159,17 @@ class OnATerminal(ShellTest):
         shown = self.repl(columns=60).enter("sc:parallelize({('語'):rep(99)}):show()")
         self.assertEqual(shown.splitlines()[2], "語" * 29 + "…")
 
+    def test_ctrl_c_is_not_lost_between_two_keys(self) -> None:
+        terminal = self.repl()
+        for _ in range(10):
+            row = terminal.screen.cursor.y
+            terminal.type("x" * 60)
+            terminal.wait(lambda: "x" in terminal.current_line())
+            terminal.process.send_signal(signal.SIGINT)
+            terminal.wait(lambda row=row: terminal.screen.cursor.y > row and terminal.is_editing())
+            terminal.enter(CTRL_U)
+        self.assertEqual(terminal.enter("1 + 1"), "2")
+
     def test_ctrl_c_drops_the_statement_being_typed(self) -> None:
         terminal = self.repl()
         terminal.enter("if true then", CONTINUATION)
