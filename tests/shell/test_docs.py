@@ -107,6 +107,16 @@ class Docs(ShellTest):
             with self.assertRaises(AssertionError, msg=block):
                 way(block)
 
+    def test_the_links(self) -> None:
+        for path in pages():
+            prose = re.sub(r"(?s)```.*?```|`.*?`", "", path.read_text(encoding="utf-8"))
+            for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+                with self.subTest(f"{path.name}: {name}#{anchor}"):
+                    target = path.parent / (name or path.name)
+                    self.assertTrue(target.exists())
+                    if anchor:
+                        self.assertIn(anchor, anchors(target))
+
 
 def is_program(name: str) -> bool:
     return name in ("sparkl", "build/sparkl") or bool(shutil.which(name)) or (ROOT / name).is_file()
@@ -114,3 +124,8 @@ def is_program(name: str) -> bool:
 
 def pages() -> list[Path]:
     return [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def anchors(page: Path) -> list[str]:
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
