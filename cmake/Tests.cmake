@@ -57,6 +57,11 @@ if(CRITERION_FOUND)
   endforeach()
 endif()
 
+# The test for leaks would count what malloc keeps in its thread cache as in use.
+if(TARGET bindings_embed)
+  set_property(TEST bindings_embed APPEND PROPERTY ENVIRONMENT GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
+endif()
+
 if(TARGET bindings_compiler AND TARGET sparkl_jit)
   target_link_libraries(bindings_compiler PRIVATE sparkl_llvm ${LLVM_SHARED})
 endif()

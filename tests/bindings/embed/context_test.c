@@ -56,6 +56,8 @@ static void check_cycles_leak_nothing(int count, const char *jit) {
     mallopt(M_ARENA_MAX, 1);
     char scratch[] = "/tmp/sparkl-cycles-XXXXXX";
     cr_assert_not_null(mkdtemp(scratch));
+    /* LLVM stays loaded once it is, and on a busy machine `auto` may load it in any cycle. */
+    run_cycles(10, scratch, "always");
     run_cycles(10, scratch, jit);
     int files = count_entries("/proc/self/fd"), threads = count_entries("/proc/self/task");
     size_t heap = mallinfo2().uordblks, pages = mapped_pages();
