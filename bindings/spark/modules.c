@@ -59,7 +59,7 @@ static int search_modules(lua_State *L) {
         if (!slice_equal(name, wanted)) continue;
         const char *chunk = lua_pushfstring(L, "@%s", lua_pushlstring(L, path.bytes, path.size));
         /* As loadfile does, this passes over a byte-order mark and a first line that starts with #. */
-        size_t start = source.size >= 3 && memcmp(source.bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+        size_t start = utf8_mark_size(source);
         if (start < source.size && source.bytes[start] == '#')
             while (start < source.size && source.bytes[start] != '\n') start++;
         if (luaL_loadbuffer(L, source.bytes + start, source.size - start, chunk) != LUA_OK)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "shuffle/sort_key.h"
 #include "shuffle/word_sort.h"
 
 #define INSERTION_LIMIT 6
@@ -34,19 +35,6 @@ void sort_words(uint64_t *words, uint64_t *spare, size_t count, SortLess less, v
     memcpy(words + out, spare + left, (half - left) * sizeof *words);
 }
 
-static uint64_t word_of_number(Value number) {
-    double real = number.kind == VALUE_FLOAT ? number.real + 0.0 : (double)number.integer; /* never -0.0 */
-    uint64_t bits = (uint64_t)value_float(real).integer;
-    return bits >> 63 ? ~bits : bits | (uint64_t)1 << 63;
-}
-
-static uint64_t word_of_string(Value string) {
-    uint64_t word = 0;
-    for (uint32_t i = 0; i < 8; i++)
-        word = word << 8 | (i < string.size ? (unsigned char)string.bytes[i] : 0);
-    return word;
-}
-
 /* Gives each key a word, such that a lesser key has no greater one. False unless all are strings, or numbers.
  */
 static bool find_words(const Value *keys, size_t count, SortEntry *entries) {
@@ -55,7 +43,8 @@ static bool find_words(const Value *keys, size_t count, SortEntry *entries) {
         Value key = keys[i];
         bool is_number = key.kind == VALUE_INTEGER || (key.kind == VALUE_FLOAT && !isnan(key.real));
         if (are_strings ? key.kind != VALUE_STRING : !is_number) return false;
-        entries[i] = (SortEntry){are_strings ? word_of_string(key) : word_of_number(key), (uint32_t)i, 0};
+        uint64_t word = are_strings ? leading_bytes(key.bytes, key.size) : number_word(key);
+        entries[i] = (SortEntry){word, (uint32_t)i, 0};
     }
     return true;
 }

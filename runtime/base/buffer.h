@@ -17,6 +17,13 @@ static inline Slice slice_of(const char *text) {
     return (Slice){text, strlen(text)};
 }
 
+#define UTF8_MARK "\xEF\xBB\xBF"
+
+/* The size of the UTF-8 byte-order mark that the text starts with, or 0. */
+static inline size_t utf8_mark_size(Slice text) {
+    return text.size >= 3 && memcmp(text.bytes, UTF8_MARK, 3) == 0 ? 3 : 0;
+}
+
 static inline bool slice_equal(Slice a, Slice b) {
     return a.size == b.size && (a.size == 0 || memcmp(a.bytes, b.bytes, a.size) == 0);
 }

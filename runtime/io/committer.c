@@ -1,7 +1,6 @@
 #include "io/committer.h"
 
 #include <assert.h>
-
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,9 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "io/paths.h"
-
 #include "io/compression.h"
+#include "io/paths.h"
 
 #define SUCCESS_NAME "_SUCCESS"
 

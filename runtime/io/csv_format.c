@@ -238,12 +238,11 @@ static bool refuse_ragged(const CsvReader *reader, Error *error) {
 
 /* Files that were joined end to end have each one's header, and its byte-order mark. */
 static inline bool repeats_header(const CsvReader *reader, size_t start) {
-    static const char mark[] = "\xEF\xBB\xBF";
     const char first = reader->scanner.text.bytes[start];
-    if (!reader->header.size || (first != reader->header.bytes[0] && first != mark[0])) return false;
+    if (!reader->header.size || (first != reader->header.bytes[0] && first != UTF8_MARK[0])) return false;
     Slice text = last_row_text(&reader->scanner, start);
-    if (text.size > 3 && memcmp(text.bytes, mark, 3) == 0) text = (Slice){text.bytes + 3, text.size - 3};
-    return slice_equal(text, reader->header);
+    size_t mark = utf8_mark_size(text);
+    return slice_equal((Slice){text.bytes + mark, text.size - mark}, reader->header);
 }
 
 static bool add_row(CsvReader *reader, size_t start, Error *error) {

@@ -116,7 +116,7 @@ static bool add_value(JsonReader *reader, size_t start, size_t end, Error *error
     FileReader *file = &reader->file;
     Value value;
     /* Files that were joined leave their byte-order marks between the values. */
-    if (end - start >= 3 && memcmp(file->window.bytes.bytes + start, "\xEF\xBB\xBF", 3) == 0) start += 3;
+    start += utf8_mark_size((Slice){file->window.bytes.bytes + start, end - start});
     if (start == end) return true;
     if (!json_parse(reader->parser, (Slice){file->window.bytes.bytes + start, end - start},
                     &file->batch.arena, &value, error))

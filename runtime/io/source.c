@@ -167,7 +167,7 @@ static bool choose_encoding(Source *source, const char *encoding, Error *error) 
     static const struct {
         Slice mark;
         const char *encoding;
-    } marks[] = {{{"\xef\xbb\xbf", 3}, NULL},
+    } marks[] = {{{UTF8_MARK, 3}, NULL},
                  {{"\xff\xfe\0\0", 4}, "UTF-32LE"},
                  {{"\0\0\xfe\xff", 4}, "UTF-32BE"},
                  {{"\xff\xfe", 2}, "UTF-16LE"},

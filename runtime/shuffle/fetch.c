@@ -28,8 +28,8 @@ static void seek_next_output(FetchStream *self) {
     size_t end =
         output->packed ? size_min(first + 1, output->piece_count) : end_of_bin(output, first, fetch->bin);
     piece_reader_seek(&self->reader, output, first, end);
-    self->in_output = self->given = 0;
-    for (size_t piece = first; piece < end; piece++) self->in_output += output->pieces[piece].count;
+    self->in_output = map_output_count(output, first, end);
+    self->given = 0;
 }
 
 static void note_given(FetchStream *self, size_t count) {
@@ -100,7 +100,7 @@ uint64_t fetch_record_count(Fetch fetch) {
             continue;
         }
         size_t first = map_output_find(output, fetch.bin), end = end_of_bin(output, first, fetch.bin);
-        for (size_t piece = first; piece < end; piece++) count += output->pieces[piece].count;
+        count += map_output_count(output, first, end);
     }
     return count;
 }

@@ -214,6 +214,12 @@ size_t map_output_find(const MapOutput *output, uint32_t bin) {
     return low;
 }
 
+uint64_t map_output_count(const MapOutput *output, size_t first, size_t end) {
+    uint64_t count = 0;
+    for (size_t piece = first; piece < end; piece++) count += output->pieces[piece].count;
+    return count;
+}
+
 void piece_reader_seek(PieceReader *reader, const MapOutput *output, size_t first, size_t end) {
     assert(first <= end && end <= output->piece_count && output->sealed == output->piece_count);
     assert(frame_reader_at_end(&reader->frames));

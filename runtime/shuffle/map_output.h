@@ -59,6 +59,8 @@ bool map_output_finish(MapOutput *output, Task *task, Error *error);
 
 /* The index of the first piece in `bin` or a later one. */
 size_t map_output_find(const MapOutput *output, uint32_t bin);
+/* The records in pieces [first, end). */
+uint64_t map_output_count(const MapOutput *output, size_t first, size_t end);
 
 /* A hash of the records in each bin, in their order, wherever they are kept. Accepts NULL. */
 bool map_output_digest(const MapOutput *output, uint64_t *digest, Error *error);

@@ -68,7 +68,7 @@ static bool add_runs(MergeStream *self, const MapOutput *output, Error *error) {
         if (run.first == run.end) continue;
         if (!array_grow(&self->runs, &self->run_capacity, self->run_count, sizeof(Run), error)) return false;
         self->runs[self->run_count++] = run;
-        for (size_t piece = run.first; piece < run.end; piece++) self->most += output->pieces[piece].count;
+        self->most += map_output_count(output, run.first, run.end);
     }
     return true;
 }

@@ -24,6 +24,10 @@ static double nearest_float(Value number) {
     return number.kind == VALUE_INTEGER ? (double)number.integer : number.real;
 }
 
+uint64_t number_word(Value number) {
+    return ordered_bits(nearest_float(number));
+}
+
 /* The nearest float, then how far a large integer is from that. */
 static void write_number(Form *form, Value number) {
     double real = nearest_float(number);

@@ -22,6 +22,9 @@ static inline bool keys_are_identical(Value a, Value b) {
 /* Word `depth` of the normal form of a key that is not a string. */
 uint64_t sort_word_of_other(Value key, size_t depth);
 
+/* A word that sorts as the float nearest to the number does. */
+uint64_t number_word(Value number);
+
 /* The first `size` bytes at `bytes`, at most 8, as a big-endian word. */
 static inline uint64_t leading_bytes(const char *bytes, size_t size) {
     uint64_t word = __builtin_bswap64(load_u64(bytes));

@@ -31,9 +31,9 @@ void side_finish(Side *side);
 /* stream_new for a stream of pairs whose struct starts with a Stream and then a Part. That becomes a copy of
  * `part`, and takes over its streams, also on failure. */
 void *part_stream_new(size_t size, const StreamOps *ops, const Part *part, Error *error);
-/* Closes the sides of such a copy. */
 /* Says how many of its keys an operator has given, unless they are only a piece of the task's. */
 void part_note_progress(const Part *part, size_t given, size_t count);
+/* Closes the sides of such a copy. */
 void part_destroy(Part *part);
 
 typedef struct Split Split;
