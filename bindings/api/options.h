@@ -1,9 +1,9 @@
 /* A context's options, set by name from text: by sparkl_configure, and by `sparkl.context{...}` in Lua. */
 #pragma once
 
-#include "compiler/fast.h"
 #include "spark/bridge.h"
 #include "task/settings.h"
+#include "worker/fast.h"
 
 /* A zeroed Options holds the defaults. It owns the strings in `settings`. */
 typedef struct Options {

@@ -1,4 +1,4 @@
-#include "compiler/fast.h"
+#include "worker/fast.h"
 
 #include <assert.h>
 #include <stdlib.h>

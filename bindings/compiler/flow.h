@@ -1,7 +1,7 @@
 /* The control flow of one Lua function: its blocks and loops, and which registers matter where. */
 #pragma once
 
-#include "compiler/bytecode.h"
+#include "worker/bytecode.h"
 
 typedef struct Registers {
     uint64_t words[4];

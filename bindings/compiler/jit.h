@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include "compiler/fast.h"
 #include "compiler/program.h"
+#include "worker/fast.h"
 
 /* What a translation for records of any sort shows. */
 typedef struct Verdict {

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "compiler/fast.h"
 #include "compiler/program.h"
+#include "worker/fast.h"
 
 #define PULLED_RECORDS 256 /* between two chances to reclaim memory */
 #define HELD_VALUES 4

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "compiler/backend.h"
-#include "compiler/fast.h"
 #include "compiler/samples.h"
 #include "compiler/types.h"
+#include "worker/fast.h"
 #include "worker/step.h"
 
 typedef enum Job {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "compiler/collector.h"
-#include "compiler/fast.h"
+#include "worker/fast.h"
 
 #define BOX_SIZE (sizeof(Table) + sizeof(Value))
 #define LEAST_ROOM 64 /* roots, before a run */

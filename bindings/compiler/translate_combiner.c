@@ -1,9 +1,9 @@
 /* Translates a combiner into one loop over a batch. The rules are those of fold_one in worker/combiner.c. */
 #include <lauxlib.h>
 
-#include "compiler/fast.h"
 #include "compiler/states.h"
 #include "compiler/translator.h"
+#include "worker/fast.h"
 #include "worker/records.h"
 
 /* What is known of the states. */

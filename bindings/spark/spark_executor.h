@@ -1,9 +1,9 @@
 /* The executor that runs each stage as a Spark stage. Shuffled and cached blocks are Spark's. */
 #pragma once
 
-#include "compiler/fast.h"
 #include "scheduler/executor.h"
 #include "spark/bridge.h"
+#include "worker/fast.h"
 
 typedef struct WorkerSetup {
     JitMode jit;

@@ -1,8 +1,8 @@
 /* The OperatorHost that runs Lua: a state for each worker, and the compiled code that they share. */
 #pragma once
 
-#include "compiler/fast.h"
 #include "storage/block_store.h"
+#include "worker/fast.h"
 
 /* Workers take package.path and package.cpath from the driver, as they are when a step is defined. */
 typedef struct WorkerOptions {

@@ -1,7 +1,7 @@
 /* What a Lua function's bytecode says of it. */
 #pragma once
 
-#include "compiler/bytecode.h"
+#include "worker/bytecode.h"
 
 typedef enum MentionKind {
     MENTION_UPVALUE,

@@ -1,7 +1,7 @@
 /* Where the values in a Lua function's registers come from, and where they go. */
 #pragma once
 
-#include "compiler/bytecode.h"
+#include "worker/bytecode.h"
 
 /* Tables within tables are followed this deep. */
 #define LEVELS_FOLLOWED 8

@@ -1,8 +1,8 @@
 /* One worker's Lua state, and the protected call through which all its Lua runs. */
 #pragma once
 
-#include "compiler/fast.h"
 #include "task/witness.h"
+#include "worker/fast.h"
 #include "worker/heap.h"
 #include "worker/host.h"
 

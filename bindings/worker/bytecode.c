@@ -1,4 +1,4 @@
-#include "compiler/bytecode.h"
+#include "worker/bytecode.h"
 
 #include <assert.h>
 

@@ -1,6 +1,6 @@
-/* The fast path, as the interpreter calls it. The interpreter drives every chain and combiner, and offers
- * each stretch of records here first. Whatever compiled code declines, it has left no trace of, and the
- * interpreter runs it; so errors, with their texts, always come from the interpreter.
+/* What the interpreter asks of a fast path; bindings/compiler provides it. The interpreter drives every chain
+ * and combiner, and offers each stretch of records here first. Whatever compiled code declines, it has left
+ * no trace of, and the interpreter runs it; so errors, with their texts, always come from the interpreter.
  * No function here raises a Lua error, and each leaves the Lua stack as it was. */
 #pragma once
 
