@@ -38,7 +38,7 @@ static int core_history(lua_State *L) {
 
 static int core_fingerprint(lua_State *L) {
     luaL_checktype(L, 2, LUA_TFUNCTION);
-    fingerprint_push(L, 1, 2);
+    fingerprint_push(L, 1, 2, lua_toboolean(L, 3));
     return 1;
 }
 

@@ -3,6 +3,7 @@
 #include "worker/pack.h"
 #include "worker/records.h"
 #include "worker/stack.h"
+#include "worker/watch.h"
 
 static const char broadcasts_key = 0;
 
@@ -35,6 +36,7 @@ static int refuse_assignment(lua_State *L) {
 static int broadcast_index(lua_State *L) {
     luaL_checkudata(L, 1, BROADCAST_TYPE);
     if (strcmp(luaL_tolstring(L, 2, NULL), "value") != 0) return refuse_field(L);
+    watch_broadcast(L);
     lua_getiuservalue(L, 1, BROADCAST_VALUE);
     return 1;
 }

@@ -25,12 +25,13 @@ static void push_accumulators(lua_State *L, const Packer *packer) {
     lua_pop(L, 1);
 }
 
-void fingerprint_push(lua_State *L, int index, int describe) {
+void fingerprint_push(lua_State *L, int index, int describe, bool follows_broadcasts) {
     int top = lua_gettop(L);
     index = lua_absindex(L, index);
     describe = lua_absindex(L, describe);
     Packer *packer = packer_push(L, "fingerprint");
     packer->describe = describe;
+    packer->follows_broadcasts = follows_broadcasts;
     lua_createtable(L, 1, 0);
     lua_pushvalue(L, index);
     lua_rawseti(L, -2, 1);

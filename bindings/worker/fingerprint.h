@@ -8,7 +8,7 @@
 /* Pushes a table about the value at `index` with all that it captures, as for a step, but refusing nothing:
  * see core.fingerprint. A userdata that it does not know is passed to the function at `describe`, which
  * returns a string to stand for it, or nil if it is unknowable. May raise. */
-void fingerprint_push(lua_State *L, int index, int describe);
+void fingerprint_push(lua_State *L, int index, int describe, bool follows_broadcasts);
 
 /* Tells `witness`, which may be NULL, of the files, environment variables, clocks, commands and random
  * numbers that the driver's Lua uses from here on. Returns the one before. Never raises. */

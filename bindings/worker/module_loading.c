@@ -1,6 +1,8 @@
 #include "worker/module_loading.h"
 
 #include "base/file.h"
+#include "worker/module_code.h"
+#include "worker/module_study.h"
 #include "worker/module_survey.h"
 #include "worker/modules.h"
 #include "worker/records.h"
@@ -30,9 +32,19 @@ static void push_set_of_globals(lua_State *L) {
     lua_pop(L, 1);
 }
 
+/* Its file may change before a step needs it. Of a C library there is no dump, so that is read at once. */
+static void keep_code(lua_State *L, int name, int dump, const char *origin) {
+    modules_push(L);
+    table_get(L, -1, name);
+    lua_pushvalue(L, dump);
+    lua_rawseti(L, -2, MODULE_DUMP);
+    const char *suffix = strrchr(origin, '.');
+    if (suffix && strcmp(suffix, ".so") == 0) module_study(L, -1);
+}
+
 /* Its upvalue is Lua's own `require`. */
 static int require_and_remember(lua_State *L) {
-    enum { NAME = 1, BEFORE, VALUE, ORIGIN };
+    enum { NAME = 1, BEFORE, VALUE, ORIGIN, DUMP };
     const char *name = luaL_checkstring(L, NAME);
     lua_settop(L, NAME);
     lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
@@ -44,10 +56,12 @@ static int require_and_remember(lua_State *L) {
     lua_pushvalue(L, lua_upvalueindex(1));
     lua_pushvalue(L, NAME);
     lua_call(L, 1, 2);
+    module_code_take(L, NAME);
     const char *origin = lua_type(L, ORIGIN) == LUA_TSTRING ? lua_tostring(L, ORIGIN) : NULL;
     if (origin && modules_are_sealed(L) && is_loadable(L, name, origin)) {
         lua_pushvalue(L, VALUE);
         survey_module(L, SURVEY_LOADED, NAME, strcmp(origin, ":preload:") ? ORIGIN : 0, BEFORE);
+        keep_code(L, NAME, DUMP, origin);
     }
     lua_settop(L, ORIGIN);
     return 2;
@@ -108,6 +122,7 @@ static void seal_libraries(lua_State *L, int loaded, const TableEntries *names, 
 
 void modules_seal(lua_State *L) {
     int top = lua_gettop(L), loaded = top + 2, files = top + 3, chunks = top + 4;
+    module_code_watch(L, false);
     TableEntries *names = &workspace_push(L)->entries;
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
     lua_newtable(L);

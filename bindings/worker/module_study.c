@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "worker/changes.h"
 #include "worker/inspect.h"
+#include "worker/module_code.h"
 #include "worker/modules.h"
 #include "worker/records.h"
 #include "worker/stack.h"
@@ -33,21 +34,30 @@ static void study_mention(void *data, Mention mention) {
     lua_settop(L, top);
 }
 
-/* Leaves a Lua file's code, or any other file's bytes, in the workspace. */
-static void study_file(Study *study, const char *file, Workspace *workspace) {
+/* Pushes the chunk that was run, or else the one that the file has now. */
+static int load_chunk(lua_State *L, int module, const char *file) {
+    if (lua_rawgeti(L, module, MODULE_DUMP) == LUA_TNIL) return luaL_loadfile(L, file);
+    Slice dump = stack_slice(L, -1);
+    return luaL_loadbufferx(L, dump.bytes, dump.size, file, "b");
+}
+
+/* Returns the digest of a Lua file's code, or of any other file's bytes. */
+static uint64_t study_code(Study *study, int module, Workspace *workspace) {
     lua_State *L = study->L;
     Error error;
-    int status = luaL_loadfile(L, file);
+    lua_rawgeti(L, module, MODULE_FILE);
+    const char *file = lua_tostring(L, -1);
+    int status = load_chunk(L, module, file);
     if (status == LUA_ERRMEM) lua_error(L);
     if (status != LUA_OK) {
         if (!file_read_whole(file, MODULE_FILE_LIMIT, &workspace->bytes, &error))
             raise_plain(L, "workers cannot load a module: %s", error.message);
-        return;
+        return digest_of(buffer_slice(&workspace->bytes));
     }
     const Prototype *chunk = prototype_read(L, -1, &workspace->arena);
     if (!chunk) raise_no_memory(L);
     inspect_mentions(L, -1, chunk, study_mention, study);
-    inspect_append_code(chunk, &workspace->bytes);
+    return module_code_digest(chunk, &workspace->bytes);
 }
 
 /* A module may compute its settings from a global or another module that has changed since. */
@@ -88,15 +98,16 @@ void module_study(lua_State *L, int module) {
     study.defines = push_item_table(L, module, MODULE_DEFINES);
     lua_rawgeti(L, module, MODULE_USES);
     study.uses = lua_gettop(L);
-    lua_rawgeti(L, module, MODULE_FILE);
-    study_file(&study, lua_tostring(L, -1), workspace);
+    uint64_t code = study_code(&study, module, workspace);
     if (workspace->bytes.failed) raise_no_memory(L);
     lua_rawgeti(L, module, MODULE_DATA);
-    uint64_t version = digest_chain((uint64_t)lua_tointeger(L, -1), buffer_slice(&workspace->bytes));
+    uint64_t data = (uint64_t)lua_tointeger(L, -1);
     find_settled(L, module, &workspace->entries);
     char text[MODULE_VERSION_SIZE + 1];
-    snprintf(text, sizeof text, "%016" PRIx64, version);
+    snprintf(text, sizeof text, "%016" PRIx64 "%016" PRIx64, code, data);
     lua_pushstring(L, text);
     lua_rawseti(L, module, MODULE_VERSION);
+    lua_pushnil(L);
+    lua_rawseti(L, module, MODULE_DUMP);
     workspace_pop(L, top + 1);
 }

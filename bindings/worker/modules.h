@@ -16,15 +16,14 @@ enum {
     MODULE_DATA,    /* a hash of the scalars in them */
     MODULE_AFTER,   /* a copy of the globals once it had loaded */
     MODULE_USES,    /* the list of other modules, and of their names, that it may call */
+    MODULE_DUMP,    /* of the chunk that was run, if that is known; until module_study */
     /* The rest are there after module_study. */
-    MODULE_VERSION, /* a hash of its code and data */
+    MODULE_VERSION, /* see module_code.h */
     MODULE_GLOBALS, /* the list of globals that it reads */
     MODULE_DEFINES, /* the set of globals that it assigns */
     MODULE_SETTLED, /* changes that give its settings the values that they had here once it had loaded */
     MODULE_ITEMS = MODULE_SETTLED
 };
-
-#define MODULE_VERSION_SIZE 16
 
 /* The strings' metatable counts as a library of this name, so that a script's changes to it travel. */
 #define STRING_METATABLE_MODULE "getmetatable(\"\")"

@@ -20,7 +20,8 @@ typedef struct Packer {
 
     const char *unknowable; /* what `describe` could not describe */
 
-    bool embeds_broadcasts; /* in place of referring to their blobs */
+    bool embeds_broadcasts;  /* in place of referring to their blobs */
+    bool follows_broadcasts; /* for a fingerprint: adds each one's value as the driver has it now */
 
     /* Stack indices. */
     int describe; /* 0, unless the graphs are only for their fingerprints: see fingerprint_value */

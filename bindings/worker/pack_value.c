@@ -106,19 +106,13 @@ static bool write_class(Packing *packing, int value) {
     return true;
 }
 
-static int add_to_buffer(lua_State *L, const void *bytes, size_t size, void *buffer) {
-    (void)L;
-    buffer_append(buffer, bytes, size);
-    return 0;
-}
-
 static void write_new_function(Packing *packing, int value) {
     Buffer *extras = &packing->packer->extras;
     add_object(packing, value, REF_NEW_FUNCTION);
     write_u32(extras, 0);
     size_t start = extras->size;
     lua_pushvalue(packing->L, value);
-    lua_dump(packing->L, add_to_buffer, extras, 0);
+    function_dump(packing->L, extras);
     if (!extras->failed) store_u32(extras->bytes + start - 4, (uint32_t)(extras->size - start));
 }
 
@@ -142,6 +136,9 @@ static void write_broadcast(Packing *packing, int value, const Broadcast *broadc
     buffer_append(&packer->extras, &id, sizeof id);
     if (id == EMBEDDED_BLOB)
         buffer_append(&packer->extras, broadcast->blob->bytes.bytes, broadcast->blob->bytes.size);
+    if (!packer->follows_broadcasts) return;
+    lua_getiuservalue(L, value, BROADCAST_VALUE);
+    packing_write_value(packing, lua_gettop(L));
 }
 
 static void write_description(Packing *packing, int value) {

@@ -48,3 +48,13 @@ void raise_plain(lua_State *L, const char *format, ...) {
 void raise_no_memory(lua_State *L) {
     raise_plain(L, "not enough memory");
 }
+
+static int add_to_buffer(lua_State *L, const void *bytes, size_t size, void *buffer) {
+    (void)L;
+    buffer_append(buffer, bytes, size);
+    return 0;
+}
+
+void function_dump(lua_State *L, Buffer *bytes) {
+    lua_dump(L, add_to_buffer, bytes, 0);
+}

@@ -14,6 +14,9 @@ void *userdata_push(lua_State *L, size_t size, int user_values, const char *type
 _Noreturn void raise_plain(lua_State *L, const char *format, ...);
 _Noreturn void raise_no_memory(lua_State *L);
 
+/* Appends the bytecode of the Lua function on top of the stack, with its lines and names. */
+void function_dump(lua_State *L, Buffer *bytes);
+
 static inline Slice stack_slice(lua_State *L, int index) {
     Slice text;
     text.bytes = lua_tolstring(L, index, &text.size);

@@ -4,6 +4,7 @@
 #include "worker/helpers.h"
 #include "worker/json.h"
 #include "worker/library.h"
+#include "worker/module_code.h"
 #include "worker/module_loading.h"
 #include "worker/modules.h"
 #include "worker/records.h"
@@ -35,6 +36,7 @@ static int no_task(lua_State *L) {
 }
 
 void state_open_worker(lua_State *L) {
+    module_code_open(L);
     lua_newtable(L);
     records_open(L);
     helpers_register(L);

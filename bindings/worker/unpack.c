@@ -5,7 +5,7 @@
 #include "record/codec.h"
 #include "worker/broadcast.h"
 #include "worker/copies.h"
-#include "worker/modules.h"
+#include "worker/module_code.h"
 #include "worker/records.h"
 #include "worker/slots.h"
 #include "worker/stack.h"
@@ -16,7 +16,6 @@
 
 /* Keys in the registry. */
 static const char require_key = 0;     /* Lua's `require`, whatever becomes of the global */
-static const char versions_key = 0;    /* module name -> the version that is loaded */
 static const char settled_key = 0;     /* the set of modules whose settled patch is applied */
 static const char patches_key = 0;     /* digest -> patch, weak */
 static const char applied_key = 0;     /* patch key -> the patch in force */
@@ -93,6 +92,7 @@ static int assign_environment(lua_State *L) {
 }
 
 void unpack_open(lua_State *L) {
+    module_code_watch(L, true);
     lua_getglobal(L, "require");
     lua_rawsetp(L, LUA_REGISTRYINDEX, &require_key);
     lua_pushglobaltable(L);
@@ -175,19 +175,15 @@ bool unpack_apply(lua_State *L, int patches) {
 
 /* If the driver has loaded another version of the module since this worker did, the worker's is dropped. */
 static void expect_version(lua_State *L, int name, int version) {
-    int top = lua_gettop(L);
-    registry_push_table(L, &versions_key, NULL);
-    if (table_get(L, top + 1, name) != LUA_TNIL && !lua_rawequal(L, -1, version)) {
-        lua_pushnil(L);
-        lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-        table_set(L, -1, name, -2);
-        registry_push_table(L, &settled_key, NULL);
-        table_set(L, -1, name, -3);
-        registry_clear(L, &patches_key);
-        copies_forget(L);
-    }
-    table_set(L, top + 1, name, version);
-    lua_settop(L, top);
+    if (!module_code_expect(L, name, version)) return;
+    lua_pushnil(L);
+    lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    table_set(L, -1, name, -2);
+    registry_push_table(L, &settled_key, NULL);
+    table_set(L, -1, name, -3);
+    lua_pop(L, 3);
+    registry_clear(L, &patches_key);
+    copies_forget(L);
 }
 
 static void push_module(lua_State *L, int name) {

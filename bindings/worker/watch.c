@@ -177,6 +177,10 @@ void watch_variable(lua_State *L, const char *name) {
     if (interested(L)) sight(L, read_of_variable(name));
 }
 
+void watch_broadcast(lua_State *L) {
+    sight(L, (Read){READ_CIRCUMSTANCE, "broadcasts", 0});
+}
+
 void watch_use_module(lua_State *L, int name) {
     tell(L, watch_of(L), (Read){SIGHT_MODULE, lua_tostring(L, name), 0});
 }

@@ -21,6 +21,8 @@ Watch *watch_open(lua_State *L);
 /* `what` completes "it depends on". */
 void watch_unknowable(lua_State *L, const char *what);
 void watch_variable(lua_State *L, const char *name);
+/* The driver reads a broadcast's value, which is the script's own table and not the tasks' copy. */
+void watch_broadcast(lua_State *L);
 /* A step uses the module at `name`, and so depends on all that the module has read in this state: it may have
  * kept that since an earlier task. */
 void watch_use_module(lua_State *L, int name);

@@ -332,8 +332,9 @@ function core.history(rdd) end
 --- A digest of a value of the driver's, functions included.
 ---@param value any
 ---@param describe fun(handle: any): string?
+---@param followsBroadcasts? boolean also covers their `.value`, which the driver may have changed
 ---@return {digest: integer, unknowable: string?, readsAnyGlobal: boolean, accumulators: sparkl.Accumulator[]}
-function core.fingerprint(value, describe) end
+function core.fingerprint(value, describe, followsBroadcasts) end
 
 --- Says which of these reads has changed, if one has.
 ---@param reads table[]

@@ -31,7 +31,8 @@ local shelves = require("sparkl.shelves")
 ---@field version any
 ---@field keeper sparkl.StateKeeper
 ---@field step fun(state: any, round: integer): any, boolean?
----@field stepDigest integer
+---@field stepDigests table<boolean, integer> by whether they cover the driver's values of broadcasts
+---@field readsBroadcasts boolean whether a round has, on the driver; until then large ones need no comparing
 ---@field before sparkl.Counters as they were before the first round
 ---@field described table<userdata, string> the digests of RDDs and partitioners
 ---@field lineages integer[][] their circumstances: ids, and search paths
@@ -71,6 +72,7 @@ end
 ---@param read {kind: string, name: string, stamp: integer}
 function Loop:addRead(read)
   if read.kind == "unknowable" then return self:dependOn(read.name) end
+  if read.kind == "circumstance" and read.name == "broadcasts" then self.readsBroadcasts = true end
   self:addOnce(self.record.reads, ("%s %d %s"):format(read.kind, read.stamp, read.name), read)
 end
 
@@ -86,9 +88,10 @@ function Loop:describeRdd(rdd)
 end
 
 ---@param value any
+---@param followsBroadcasts? boolean
 ---@return integer digest
 ---@return sparkl.Accumulator[] accumulators those that it captures
-function Loop:digest(value)
+function Loop:digest(value, followsBroadcasts)
   local function describe(handle)
     local class = core.classOf(handle)
     if class == "Context" or not class then return class end
@@ -96,11 +99,11 @@ function Loop:digest(value)
       or self:describeRdd(class == "RDD" and handle or self.sc:emptyRDD():partitionBy(handle))
     return self.described[handle]
   end
-  local found = core.fingerprint(value, describe)
+  local found = core.fingerprint(value, describe, followsBroadcasts)
   if found.readsAnyGlobal then
     local globals = {}
     for name, global in next, _G do globals[name] = global end
-    found = core.fingerprint({ value, globals }, describe)
+    found = core.fingerprint({ value, globals }, describe, followsBroadcasts)
   end
   self:dependOn(found.unknowable)
   return found.digest, found.accumulators
@@ -110,14 +113,14 @@ end
 ---@param state any
 function Loop:describeStart(state)
   local sc, record, values = self.sc, self.record, {}
-  local accumulators
-  self.stepDigest, accumulators = self:digest(self.step)
+  local step, accumulators = self:digest(self.step, true)
+  self.stepDigests = { [true] = step, [false] = self:digest(self.step) }
   for i, accumulator in ipairs(accumulators) do values[i] = accumulator:value() end
   record.start = self:digest({
-    state = state, step = self.stepDigest, accumulators = values, version = self.version,
+    state = state, step = step, accumulators = values, version = self.version,
     seedAndRelease = core.history(sc:emptyRDD()).code, parallelism = core.settings(sc).parallelism,
     locale = os.setlocale and os.setlocale(), -- a restricted context has none
-  })
+  }, true)
   record.circumstances = {
     ids = self:digest({ self.before, self.lineages[1] }),
     search = self:digest({ package.path, package.cpath, self.lineages[2] }),
@@ -181,7 +184,7 @@ function Loop:runRound(state)
   for _, note in ipairs(notes) do
     if note.read then self:addRead(note.read) else self:addTally(note) end
   end
-  if self:digest(self.step) ~= self.stepDigest then
+  if self:digest(self.step, self.readsBroadcasts) ~= self.stepDigests[self.readsBroadcasts] then
     self:dependOn("a variable that the step changes outside its state")
   end
   record.round = record.round + 1
@@ -269,7 +272,7 @@ return function(sc, name, rounds, state, step, version)
   local taken = { rdds = IDS_FOR_RESUMING, seeds = 0, accumulators = 0 }
   local loop = setmetatable({
     sc = sc, shelf = keeper.shelf, version = version, keeper = keeper, step = step, before = readCounters(sc),
-    described = setmetatable({}, { __mode = "k" }), lineages = { {}, {} }, seen = {},
+    described = setmetatable({}, { __mode = "k" }), lineages = { {}, {} }, seen = {}, readsBroadcasts = false,
     record = { round = 0, done = false, taken = taken, reads = {}, sources = {}, tallies = {} },
   }, Loop)
   loop:describeStart(state)

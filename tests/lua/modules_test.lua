@@ -143,6 +143,30 @@ t.test("a module that is loaded again is loaded again by the workers", function(
   t.equal(everywhere(require("edited").get), { 2 })
 end)
 
+t.test("workers run the code that the driver loaded, whenever its file is edited", function()
+  local text = "return { get = function() return 10 * %d end }"
+  for i, isUsedFirst in ipairs({ false, true }) do
+    local name = "changing" .. i
+    local path = write(name, text:format(1))
+    local function edit(content) assert(io.open(path, "w")):write(content):close() end
+    local get = require(name).get
+    if isUsedFirst then sc:range(1, 1):map(get) end
+    edit(text:format(2))
+    t.raises(function() inTask(get) end, path, "not the code that the script loaded")
+    edit("-- only a comment is new\n" .. text:format(1))
+    t.equal(inTask(get), 10)
+  end
+end)
+
+t.test("a module that a task loaded first gives way to the driver's", function()
+  local path = write("early", "return function() return 1 end")
+  t.withContext({ master = "local[1]" }, function(single)
+    t.equal(single:range(1, 1):map(function() return require("early")() end):first(), 1)
+    assert(io.open(path, "w")):write("return function() return 2 end"):close()
+    t.equal(single:range(1, 1):map((require("early"))):first(), 2)
+  end)
+end)
+
 t.test("a task may require what the driver has not", function()
   write("unloaded", "return 42")
   t.equal(inTask(function() return (require("unloaded")) end), 42)

@@ -101,6 +101,18 @@ t.test("broadcast values, parallelized lists and modules count", function()
   computes(folder, "62\n", "")
 end)
 
+t.test("a module that is edited in mid-run, and then put back, leaves nothing stale", function()
+  local original = "return function(x) return x * 10 end"
+  local folder = scripts.folder({ ["scale.lua"] = original, ["job.lua"] = [[
+    local numbers = sc:range(1, 2):map((require("scale"))):checkpoint("numbers")
+    os.rename("edited.lua", "scale.lua")
+    print(numbers:sum())
+  ]], ["edited.lua"] = "return function(x) return x * 20 end" })
+  t.contains(select(2, folder:shell("$sparkl --master 'local[2]' job.lua")), "module 'scale'")
+  folder:write("scale.lua", original)
+  t.equal(folder:run(), "30\n")
+end)
+
 t.test("the time zone counts when compiled code uses it", function()
   local folder = scripts.folder({ ["job.lua"] = [[
     print(sc:range(0, 0):map(function(time) return os.date("*t", time).hour end):checkpoint("hours"):sum())

@@ -181,10 +181,10 @@ end)
 t.test("a loop whose step has state or inputs that cannot be stored starts again", function()
   local bodies = {
     "rate = rate * 2 return n + rate", "return n + (os.clock() and 7)", "return n + (math.random() and 7)",
-    "calls:add(1) return n + 7",
+    "calls:add(1) return n + 7", "rates.value[1] = rates.value[1] * 2 return n + rates.value[1]",
   }
   for _, body in ipairs(bodies) do
-    local job = "local rate, calls = 1, sc:accumulator(0) "
+    local job = "local rate, calls, rates = 1, sc:accumulator(0), sc:broadcast({ 1 }) "
       .. "print((sc:iterate('loop', %d, 0, function(n) " .. body .. " end)))"
     local folder = loopFolder(job:format(2))
     folder:run()
@@ -249,6 +249,8 @@ t.test("a loop starts again when anything else that its step used has changed", 
     { "rate = %d", "n + _G['ra' .. 'te']" },
     { "rate = %d", "n + load('return rate')()" },
     { "local rate = sc:accumulator(%d)", "n + rate:value()" },
+    { "local rates = sc:broadcast({ 0 }) rates.value[1] = %d", "n + rates.value[1]" },
+    { "local t = { 0 } local b = sc:broadcast({ sc:broadcast(t) }) t[1] = %d", "n + b.value[1].value[1]" },
     { "for _ = 1, %d do sc:emptyRDD() end", "n + sc:range(1, 1):map(function() return math.random(1e9) end):sum()" },
     { "local r = sc:range(1, 999) for _ = 1, %d do r:takeSample(false, 1) end", "n + r:sample(false, 0.5):sum()" },
     { "package.path = 'v%d-?.lua'", "n + sc:range(1, 1):map(function() return (require('rate')) end):sum()" },
