@@ -8,8 +8,12 @@
 #include "shuffle/key_table.h"
 #include "shuffle/scale.h"
 
-/* On the map side, a table that gets this large while hardly any key repeats is not worth growing. */
-#define FUTILE_KEYS ((size_t)1 << 19)
+/* On the map side, a table that outgrows the cache while hardly any key repeats costs more than it saves. For
+ * a while each record is then a state of its own, and afterwards the table may grow further before it is
+ * judged. */
+#define FIRST_TRIAL_KEYS ((size_t)1 << 17)
+#define TRIAL_GROWTH 4
+#define RESPITE_PER_TRIAL 8 /* in records */
 
 typedef struct CombineStream {
     Stream stream;
@@ -19,7 +23,9 @@ typedef struct CombineStream {
     bool input_ended;
     KeyTable table;
     uint64_t folded; /* records in the table's states */
-    size_t given;    /* keys of the table that are exported */
+    size_t trial_keys;
+    uint64_t respite; /* records that are still to pass without a look-up */
+    size_t given;     /* keys of the table that are exported */
     Claim claim;
     Scale scale;
     Buffer states;
@@ -29,8 +35,11 @@ typedef struct CombineStream {
 
 static bool fold(CombineStream *self, const Batch *batch, Stream *input, Error *error) {
     Value **states = buffer_as_array(&self->states, batch->count, sizeof(Value *), error);
-    if (!states || !key_table_add(&self->table, batch->keys, batch->count, states, error)) return false;
+    if (!states || !(self->respite ? key_table_append : key_table_add)(&self->table, batch->keys,
+                                                                       batch->count, states, error))
+        return false;
     self->folded += batch->count;
+    scale_note_folds(&self->scale, batch->count, meter_reading(input).value_bytes);
     Combiner *combiner = self->combiner;
     return self->merging ? combiner->ops->merge(combiner, states, batch, error)
                          : combiner->ops->add(combiner, states, batch, input, error);
@@ -75,16 +84,15 @@ static bool weigh(CombineStream *self, Error *error) {
 }
 
 /* Claims the memory of the table and its states. */
-static bool claim_memory(CombineStream *self, const Batch *folded, bool *fits, Error *error) {
+static bool claim_memory(CombineStream *self, bool *fits, Error *error) {
     size_t keys = self->table.count, table = key_table_memory(&self->table),
            limit = claim_limit(&self->claim);
     if (self->combiner->ops->memory) {
         *fits = claim_set(&self->claim, table + self->combiner->ops->memory(self->combiner));
         return true;
     }
-    scale_note_folds(&self->scale, folded);
     size_t room = limit - size_min(table, limit), estimate = scale_estimate(&self->scale, keys);
-    bool is_due = may_spill(self) && scale_is_due(&self->scale, keys, room);
+    bool is_due = may_spill(self) && self->scale.later_folds && scale_is_due(&self->scale, keys, room);
     claim_set(&self->claim, table + estimate);
     if (is_due && !weigh(self, error)) return false;
     /* A table that nearly fills its claim would be weighed after every batch. */
@@ -93,24 +101,33 @@ static bool claim_memory(CombineStream *self, const Batch *folded, bool *fits, E
     return true;
 }
 
-static bool is_full(const CombineStream *self, bool fits) {
+static bool gives_up_table(CombineStream *self) {
     size_t keys = self->table.count;
-    if (self->partly && keys >= FUTILE_KEYS && self->folded < keys + keys / 4) return true;
-    return may_spill(self) && (!fits || keys >= KEY_TABLE_LIMIT);
+    if (self->respite) {
+        self->respite -= size_min(self->respite, keys);
+        return true;
+    }
+    if (keys < self->trial_keys || self->folded >= keys + keys / 4) return false;
+    self->respite = RESPITE_PER_TRIAL * self->folded;
+    self->trial_keys *= TRIAL_GROWTH;
+    return true;
 }
 
 /* Folds until the table is full or the input ends. */
 static bool fill(CombineStream *self, Error *error) {
-    Stream *input = side_stream(self->part.sides, self->part.task, error);
+    Stream *input = side_metered(self->part.sides, self->part.task, error);
+    bool fits = false;
     for (Batch batch; input && stream_next(input, &batch, error);) {
         if (batch.count == 0) {
             self->input_ended = true;
             side_finish(self->part.sides);
-            return true;
+            return claim_memory(self, &fits, error);
         }
-        bool fits = false;
-        if (!fold(self, &batch, input, error) || !claim_memory(self, &batch, &fits, error)) return false;
-        if (is_full(self, fits)) return true;
+        if (!fold(self, &batch, input, error)) return false;
+        if (!meter_reading(input).ends_at_mark) continue;
+        if (self->partly && gives_up_table(self)) return true;
+        if (!claim_memory(self, &fits, error)) return false;
+        if (may_spill(self) && (!fits || self->table.count >= KEY_TABLE_LIMIT)) return true;
     }
     return false;
 }
@@ -120,6 +137,7 @@ static void start_again(CombineStream *self) {
     key_table_clear(&self->table);
     self->given = self->folded = 0;
     self->scale = (Scale){0};
+    claim_release(&self->claim);
 }
 
 static bool export_to_split(CombineStream *self, Error *error) {
@@ -140,7 +158,6 @@ static bool split_rest(CombineStream *self, Error *error) {
     while (!self->merging && !self->input_ended)
         if (!fill(self, error) || !export_to_split(self, error)) return false;
     key_table_destroy(&self->table);
-    claim_release(&self->claim);
     return split_drain(self->split, &self->part, 0, error);
 }
 
@@ -178,6 +195,7 @@ static CombineStream *combine_new(Combiner *combiner, const Part *part, bool mer
     }
     self->combiner = combiner;
     self->merging = merging;
+    self->trial_keys = FIRST_TRIAL_KEYS;
     self->claim = claim_on(part->task);
     self->out.pairs = true;
     return self;

@@ -58,16 +58,17 @@ static bool still_fits(Groups *groups, const Part *part) {
 
 static bool load_side(Groups *groups, Part *part, size_t side, bool *fits, Error *error) {
     Side *source = &part->sides[groups->first_side + side];
-    Stream *input = side_stream(source, part->task, error);
+    Stream *input = side_metered(source, part->task, error);
     for (Batch batch; input && stream_next(input, &batch, error);) {
         if (batch.count == 0) {
-            side_finish(source);
+            *fits = still_fits(groups, part);
+            if (*fits) side_finish(source);
             return true;
         }
         Value **found = buffer_as_array(&groups->found, batch.count, sizeof(Value *), error);
         if (!found || !key_table_add(&groups->table, batch.keys, batch.count, found, error)) return false;
         if (!groups->keys_only && !stage(groups, &batch, found, side, error)) return false;
-        *fits = still_fits(groups, part);
+        *fits = !meter_reading(input).ends_at_mark || still_fits(groups, part);
         if (!*fits) return true;
     }
     return false;

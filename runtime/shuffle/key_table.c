@@ -1,5 +1,6 @@
 #include "shuffle/key_table.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "base/random.h"
@@ -153,34 +154,41 @@ static bool replace_slots(KeyTable *table, size_t wanted, Error *error) {
     return true;
 }
 
-/* Whether the table's keys and the coming ones are all integers that lie close together, and where. */
-static bool find_span(const KeyTable *table, const Value *coming, size_t count, int64_t *least,
-                      uint64_t *span) {
-    size_t total = table->count + count;
-    int64_t low = INT64_MAX, high = INT64_MIN;
-    for (size_t i = 0; i < total; i++) {
-        KeyImage image = i < count ? image_of(coming[i]) : table->entries[i - count + 1].key;
-        low = (int64_t)image.low < low ? (int64_t)image.low : low;
-        high = (int64_t)image.low > high ? (int64_t)image.low : high;
-        *span = (uint64_t)high - (uint64_t)low;
-        if (form_of(image) != FORM_INTEGER || *span > size_min(DIRECT_SPREAD * total, KEY_TABLE_LIMIT))
-            return false;
-    }
-    *least = low;
-    return true;
+static inline void span_add(KeySpan *span, KeyImage image) {
+    int64_t integer = (int64_t)image.low;
+    span->least = span->keys && span->least < integer ? span->least : integer;
+    span->greatest = span->keys && span->greatest > integer ? span->greatest : integer;
+    span->has_others |= form_of(image) != FORM_INTEGER;
+    span->keys++;
+}
+
+/* Makes the table's span cover all of its keys. */
+static KeySpan update_span(KeyTable *table) {
+    KeySpan span = table->span;
+    while (span.keys < table->count && !span.has_others) span_add(&span, table->entries[span.keys + 1].key);
+    return table->span = span;
+}
+
+static uint64_t width_of(KeySpan span) {
+    return (uint64_t)span.greatest - (uint64_t)span.least;
+}
+
+static bool is_narrow(KeySpan span) {
+    return !span.has_others && width_of(span) <= size_min(DIRECT_SPREAD * span.keys, KEY_TABLE_LIMIT);
 }
 
 /* Makes room for the coming keys. A direct table gets spare slots on both sides, so that keys which spread
  * steadily cause few rebuilds. */
 static bool rebuild(KeyTable *table, const Value *coming, size_t count, Error *error) {
-    int64_t least = 0;
-    uint64_t span = 0;
-    bool is_direct = find_span(table, coming, count, &least, &span);
+    KeySpan span = update_span(table);
+    for (size_t i = 0; i < count && !span.has_others; i++) span_add(&span, image_of(coming[i]));
+    bool is_direct = is_narrow(span);
+    uint64_t width = width_of(span), least = (uint64_t)span.least;
     size_t keys = table->count + count, hashed = slots_wanted(keys) * (keys < SMALL_GROWTH ? 2 : 1);
-    if (!replace_slots(table, is_direct ? span + span / 2 + 1 : hashed, error)) return false;
+    if (!replace_slots(table, is_direct ? width + width / 2 + 1 : hashed, error)) return false;
     table->is_direct = is_direct;
-    uint64_t spare = (table->mask - span) / 2;
-    table->base = (uint64_t)least - (least >= 0 ? size_min(spare, (uint64_t)least) : spare);
+    uint64_t spare = (table->mask - width) / 2;
+    table->base = least - (span.least >= 0 ? size_min(spare, least) : spare);
     for (size_t i = 1; is_direct && i <= table->count; i++)
         table->slots[table->entries[i].key.low - table->base] = (uint32_t)i;
     if (!is_direct) fill_slots(table);
@@ -208,10 +216,8 @@ static inline KeyEntry *likely_entry(const KeyTable *table, uint64_t hash) {
     return &table->entries[number & -(uint32_t)(number <= mask)];
 }
 
-/* NULL when memory runs out. */
-static Value *find_or_insert(KeyTable *table, const Value *key, KeyImage image, uint64_t hash) {
-    uint32_t *slot = probe(table, key, image, hash);
-    if (*slot) return &table->entries[*slot & table->mask].value;
+/* NULL when memory runs out, here and in the next. */
+static inline Value *append_entry(KeyTable *table, const Value *key, KeyImage image) {
     if (form_of(image) == FORM_LONG) {
         char *bytes = arena_alloc(&table->long_keys, value_encoded_size(*key));
         if (!bytes) return NULL;
@@ -220,8 +226,15 @@ static Value *find_or_insert(KeyTable *table, const Value *key, KeyImage image, 
     }
     KeyEntry *entry = &table->entries[++table->count];
     *entry = (KeyEntry){.key = image};
-    *slot = tag_of(hash, table->mask) | (uint32_t)table->count;
     return &entry->value;
+}
+
+static Value *find_or_insert(KeyTable *table, const Value *key, KeyImage image, uint64_t hash) {
+    uint32_t *slot = probe(table, key, image, hash);
+    if (*slot) return &table->entries[*slot & table->mask].value;
+    Value *value = append_entry(table, key, image);
+    if (value) *slot = tag_of(hash, table->mask) | (uint32_t)table->count;
+    return value;
 }
 
 /* A stride of keys, and those of them that a guess did not find. */
@@ -335,6 +348,17 @@ bool key_table_add(KeyTable *table, const Value *keys, size_t count, Value **val
     return true;
 }
 
+bool key_table_append(KeyTable *table, const Value *keys, size_t count, Value **values, Error *error) {
+    assert(!table->slots);
+    if (!grow_entries(table, count, error)) return false;
+    table->span.has_others = true;
+    for (size_t i = 0; i < count; i++) {
+        KeyImage image = keys[i].size > SHORT_KEY_LIMIT ? (KeyImage){0, FORM(FORM_LONG)} : image_of(keys[i]);
+        if (!(values[i] = append_entry(table, &keys[i], image))) return error_no_memory(error);
+    }
+    return true;
+}
+
 static void find_direct(const KeyTable *table, const Value *keys, size_t count, Value **values) {
     const uint64_t base = table->base, mask = table->mask;
     const uint32_t *slots = table->slots;
@@ -365,14 +389,19 @@ void key_table_find(const KeyTable *table, const Value *keys, size_t count, Valu
                                                        values + done);
 }
 
-size_t key_table_memory(const KeyTable *table) {
-    return table->count * sizeof(KeyEntry) + slot_bytes(table) + arena_used(&table->long_keys);
+/* How the slots have grown depends on how the keys came in batches, so this counts their usual size. */
+size_t key_table_memory(KeyTable *table) {
+    KeySpan span = update_span(table);
+    size_t slots = slots_wanted(table->count) * 3 / 2;
+    if (is_narrow(span)) slots = size_max(slots, 2 * width_of(span));
+    return table->count * sizeof(KeyEntry) + slots * sizeof(uint32_t) + arena_used(&table->long_keys);
 }
 
 void key_table_clear(KeyTable *table) {
     bulk_free(table->slots, slot_bytes(table));
     table->slots = NULL;
     table->is_direct = false;
+    table->span = (KeySpan){0};
     arena_reset(&table->long_keys);
     table->count = 0;
 }

@@ -16,6 +16,13 @@ typedef struct KeyEntry {
     Value value;
 } KeyEntry;
 
+/* Where the first `keys` keys lie, unless there are others than integers. */
+typedef struct KeySpan {
+    int64_t least, greatest;
+    size_t keys;
+    bool has_others;
+} KeySpan;
+
 typedef struct KeyTable {
     size_t count;
     KeyEntry *entries; /* from 1; entry 0 matches no key */
@@ -25,6 +32,7 @@ typedef struct KeyTable {
     bool is_direct; /* all keys are integers in a narrow range: a key less `base` is its slot, which has no
                        tag */
     uint64_t base;
+    KeySpan span;
     Arena long_keys;
 } KeyTable;
 
@@ -33,10 +41,13 @@ typedef struct KeyTable {
 
 void key_table_destroy(KeyTable *table);
 void key_table_clear(KeyTable *table);
-size_t key_table_memory(const KeyTable *table);
+/* The same for the same keys, however they were batched. */
+size_t key_table_memory(KeyTable *table);
 
 /* Points values[i] at the Value of keys[i]; a new key's is zeroed. They are valid until the next call. */
 bool key_table_add(KeyTable *table, const Value *keys, size_t count, Value **values, Error *error);
+/* The same, but takes every key for a new one. Until it is cleared, the table cannot then look keys up. */
+bool key_table_append(KeyTable *table, const Value *keys, size_t count, Value **values, Error *error);
 /* The same without adding: NULL for a key that is not there. */
 void key_table_find(const KeyTable *table, const Value *keys, size_t count, Value **values);
 

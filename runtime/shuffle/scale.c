@@ -6,11 +6,9 @@ enum { STRING_BYTES = 32, TABLE_BYTES = 64, ITEM_BYTES = 24, FIELD_BYTES = 40, G
 /* A weighing is put off while the states would fit even if each fold had added this much. */
 #define LARGE_GROWTH KIB
 
-void scale_note_folds(Scale *scale, const Batch *batch) {
-    size_t bytes = 0;
-    for (size_t i = 0; i < batch->count; i++) bytes += batch->values[i].size;
+void scale_note_folds(Scale *scale, size_t count, size_t bytes) {
+    scale->later_folds += count;
     scale->later_bytes += bytes;
-    scale->later_folds += batch->count;
 }
 
 size_t scale_estimate(const Scale *scale, size_t keys) {

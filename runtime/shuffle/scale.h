@@ -14,7 +14,7 @@ typedef struct Scale {
     size_t later_bytes;   /* of the strings and tables in those folds */
 } Scale;
 
-void scale_note_folds(Scale *scale, const Batch *batch);
+void scale_note_folds(Scale *scale, size_t count, size_t bytes);
 /* A guess at the weight of the states, now that there are `keys` of them. */
 size_t scale_estimate(const Scale *scale, size_t keys);
 /* Whether to weigh again, given the room that the states have. */

@@ -28,6 +28,10 @@ Stream *side_stream(Side *side, Task *task, Error *error) {
     return side->stream;
 }
 
+Stream *side_metered(Side *side, Task *task, Error *error) {
+    return side->stream = meter_open(side_stream(side, task, error), error);
+}
+
 void side_close(Side *side) {
     stream_close(side->stream);
     side->stream = NULL;

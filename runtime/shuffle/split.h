@@ -3,6 +3,7 @@
 #pragma once
 
 #include "shuffle/fetch.h"
+#include "shuffle/meter.h"
 
 /* One input of an operator: a stream, or else stored pairs, which can be counted and read again. */
 typedef struct Side {
@@ -24,6 +25,8 @@ typedef struct Part {
 
 /* The side's stream, opened if need be. The side keeps it. */
 Stream *side_stream(Side *side, Task *task, Error *error);
+/* The same behind a meter, for an operator that holds what it reads. */
+Stream *side_metered(Side *side, Task *task, Error *error);
 /* Closes the stream. A stored side starts again when it is next read. */
 void side_close(Side *side);
 /* Closes a side that has been read to its end, and leaves it empty. */

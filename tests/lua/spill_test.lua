@@ -1,6 +1,7 @@
 -- The operations by key against a sequential model, over a grid of workers and of memory limits so small that
 -- the operators split. Each value is its record's place in the input, so the checks see any change of order.
 local t = require("harness")
+local twins = require("twins")
 
 local RECORDS = t.long and 60000 or 30000
 local GRID = { { 6, "8m" }, { 1, "8m" } }
@@ -197,17 +198,57 @@ t.test("a shuffle that outgrows memory reports what it spilled", function()
   end)
 end)
 
-t.test("where states spill does not depend on whether their function is compiled", function()
-  local function add(state, x) return { sum = state.sum + x } end
-  local function merge(a, b) return { sum = a.sum + b.sum } end
-  local results = {}
-  for _, jit in ipairs({ "off", "always" }) do
-    t.withContext({ master = "local[2]", memory = "16m", jit = jit }, function(context)
-      local fractions = context:range(1, 60000, 1, 2):map(function(i) return i * 7919 % 9001, 1 / i end)
-      results[jit] = fractions:aggregateByKey({ sum = 0.0 }, add, merge):collect()
-    end)
-  end
-  t.equal(results.always, results.off)
+--- Compiled code and the interpreter cut the output of this step into different batches.
+local function fractions(context, count, keyCount)
+  return context:range(1, count, 1, 1):flatMapToPair(function(i)
+    local list = {}
+    for j = 1, i % 7 + 1 do list[j] = { (i * 7919 + j * 104729) * 48271 % PRIME % keyCount, 1 / (i + j) } end
+    return list
+  end)
+end
+
+local function add(a, b) return a + b end
+local function addToSum(state, x) return { sum = state.sum + x } end
+local function mergeSums(a, b) return { sum = a.sum + b.sum } end
+local function sumOf(state) return state.sum end
+
+--- A hash of every bit of the pairs, in their order.
+local function exactly(sums)
+  return sums:aggregate(0, function(hash, pair)
+    return hash * 31 + pair[1] + string.unpack("i8", string.pack("d", pair[2]))
+  end, function(a, b) return a * 31 + b end)
+end
+
+local function numbers(count, keyCount)
+  return function(context) return fractions(context, count, keyCount):reduceByKey(add) end
+end
+
+for name, case in pairs({
+  ["numbers that spill"] = { "8m", numbers(100000, 100003) },
+  ["keys that seldom repeat"] = { "1g", numbers(220000, 2000003) },
+  ["tables that spill"] = { "16m", function(context)
+    return fractions(context, 15000, 9001):aggregateByKey({ sum = 0.0 }, addToSum, mergeSums):mapValues(sumOf)
+  end },
+}) do
+  t.test("compiling changes neither the order nor a bit of the sums of " .. name, function()
+    local _, share = twins.run(function(context) return exactly(case[2](context)) end, { memory = case[1] })
+    assert(share, "the job failed")
+  end)
+end
+
+t.test("records that pass a futile table uncombined keep their keys and their order", function()
+  local count, period = 320000, 150000
+  local function keyOf(i) return i % 3 == 0 and "a key that is too long to be inline " .. i % period or i % period end
+  t.withContext({ master = "local[1]" }, function(context)
+    local digests = context:range(1, count, 1, 1):map(function(i) return keyOf(i), i end)
+      :combineByKey(digestOf, extend, concatenate):map(function(key, digest)
+        local first, hash = tonumber(key) or tonumber(key:match("%d+")), 0
+        for i = first == 0 and period or first, count, period do hash = hashStep(hash, i) end
+        return hash == digest[1]
+      end)
+    t.equal(digests:countByValue(), { [true] = period })
+    t.equal(context:lastJob().stages[2].records, count)
+  end)
 end)
 
 t.test("records larger than a block", function()
