@@ -5,6 +5,7 @@
 #include "worker/stack.h"
 #include "worker/tally.h"
 #include "worker/unpack.h"
+#include "worker/write_targets.h"
 #include "worker/writes.h"
 
 /* A userdata. Any number of steps may share one that cannot change. */
@@ -103,7 +104,19 @@ void live_step_refuse_writes(lua_State *L, const LiveStep *step) {
     lua_Integer changed = copy->can_change ? find_change(L, index) : 0;
     if (changed) refuse_write(L, graph, changed, "the captured table", "_G");
     visit_graphs(L, copy, broadcasts_refuse_writes);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, step->run->write_targets);
+    write_targets_refuse(L, lua_gettop(L));
     lua_settop(L, index - 1);
+}
+
+/* Watches what else than its captures a foreach may write into. */
+static void watch_shared_tables(lua_State *L, StepRun *run) {
+    visit_graphs(L, run->copy, broadcasts_watch);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, run->copy->anchor);
+    lua_getiuservalue(L, -1, COPY_GRAPH);
+    write_targets_watch(L, lua_gettop(L), &run->code);
+    run->write_targets = luaL_ref(L, LUA_REGISTRYINDEX);
+    lua_pop(L, 2);
 }
 
 /* Pushes a copy from the list that this task can use, and drops those that it passes over. */
@@ -221,7 +234,7 @@ static void load_functions(lua_State *L, LiveStep *step) {
     Copy *copy = push_copy(L, run);
     take_copy(L, run, copy);
     watch_for_writes(L, copy, run->code.header.writes);
-    if (must_not_write(step)) visit_graphs(L, copy, broadcasts_watch);
+    if (must_not_write(step)) watch_shared_tables(L, run);
     unpack_watch_modules(L, &run->code);
     memcpy(step->slots, copy->slots, sizeof step->slots);
     step->copy = copy->id;
@@ -237,6 +250,7 @@ typedef struct Loading {
 static void describe_step(LiveStep *step, const Step *from, uint64_t seed) {
     const Code *code = &step->run->code;
     step->run->code = code_read(from->code);
+    step->run->write_targets = LUA_NOREF;
     step->op = code->header.op;
     step->pairs_in = code->header.pairs_in;
     step->pairs_out = code->header.pairs_out;
@@ -260,6 +274,7 @@ static void witness_draws(const LiveStep *step, Task *task) {
 static void release_step(LiveStep *step, Worker *worker) {
     if (worker->task) witness_draws(step, worker->task);
     tallies_free(step, worker);
+    luaL_unref(worker->L, LUA_REGISTRYINDEX, step->run->write_targets);
     release_copy(step->run->copy, worker);
 }
 

@@ -11,7 +11,8 @@ typedef struct StepRun {
     Code code;
     struct Copy *copy;
     struct Tally *tallies;
-    bool displaces; /* loading it put an earlier step's patches out of force */
+    int write_targets; /* a registry reference to a foreach's watch on them, or LUA_NOREF */
+    bool displaces;    /* loading it put an earlier step's patches out of force */
 } StepRun;
 
 /* Consecutive steps, loaded. */
@@ -32,7 +33,7 @@ void live_steps_shorten(LiveSteps *loaded, Worker *worker, size_t count);
 /* Accepts a zeroed one. */
 void live_steps_close(LiveSteps *loaded, Worker *worker);
 
-/* Raises, with the table's path, if the step is a foreach that has written into a capture or a broadcast. */
+/* Raises if the step is a foreach that has written into a capture, a broadcast or a module. */
 void live_step_refuse_writes(lua_State *L, const LiveStep *step);
 
 /* Drops the idle copies. Never raises. */

@@ -1,21 +1,13 @@
 #include "worker/inspect.h"
 
 #include "record/codec.h"
+#include "worker/callee.h"
 #include "worker/registers.h"
 #include "worker/stack.h"
 #include "worker/state.h"
 
 #define UPVALUE_LIMIT 256
 #define FOLLOWED_CALLS 64 /* functions that inspect_returns reads */
-
-/* The string that the instruction at `pc` loads into the register; its bytes are NULL if it does not. */
-static Slice loaded_string(const Prototype *prototype, int pc, int target) {
-    Instruction i = prototype_instruction(prototype, pc);
-    if ((i.op != OP_LOADK && i.op != OP_LOADKX) || i.a != target) return (Slice){0};
-    Value constant =
-        prototype->constants[i.op == OP_LOADK ? i.bx : prototype_instruction(prototype, pc + 1).ax];
-    return constant.kind == VALUE_STRING ? value_slice(constant) : (Slice){0};
-}
 
 /* An origin is one of these, or the index of an upvalue of the outermost function. */
 enum { ORIGIN_LOCAL = -1, ORIGIN_GLOBALS = -2 };
@@ -37,7 +29,7 @@ static void mention_read(const Scan *scan, int pc, int target, Slice name) {
     int levels = register_levels_read(scan->prototype, pc, target);
     scan->visit(scan->data, (Mention){MENTION_GLOBAL, name, .levels_read = levels});
     if (!slice_equal(name, slice_of("require"))) return;
-    Slice module = loaded_string(scan->prototype, pc + 1, target + 1);
+    Slice module = register_loaded_string(scan->prototype, pc + 1, target + 1);
     Opcode after = module.bytes ? prototype_instruction(scan->prototype, pc + 2).op : OP_MOVE;
     mention(scan, pc, after == OP_CALL || after == OP_TAILCALL ? MENTION_MODULE : MENTION_ANY_MODULE, module);
 }
@@ -45,7 +37,7 @@ static void mention_read(const Scan *scan, int pc, int target, Slice name) {
 /* A global with a long name, or past 255 constants, is reached through registers. */
 static void scan_loaded_globals(const Scan *scan, int pc, Instruction load) {
     const Prototype *prototype = scan->prototype;
-    Slice name = loaded_string(prototype, pc + 1, load.a + 1);
+    Slice name = register_loaded_string(prototype, pc + 1, load.a + 1);
     int at = pc + (name.bytes && prototype_instruction(prototype, pc + 1).op == OP_LOADKX ? 3 : 2);
     for (; name.bytes && at < prototype->code_count; at++) {
         Instruction i = prototype_instruction(prototype, at);
@@ -143,68 +135,12 @@ void inspect_append_code(const Prototype *prototype, Buffer *bytes) {
     }
 }
 
-/* A function whose returns are being read. */
-typedef struct Callee {
-    const Prototype *prototype;
-    int closure;                 /* its stack index, or 0 if it is an inner function of `parent` */
-    const struct Callee *parent; /* as it is at `made_at` */
-    int made_at;
-    bool is_first; /* its first result is the step's first result */
-} Callee;
-
 typedef struct ReturnScan {
     lua_State *L;
     Arena *arena;
     Returns returns;
     int followed;
 } ReturnScan;
-
-static void push_register(ReturnScan *scan, const Callee *callee, int pc, int target);
-
-static void push_upvalue(ReturnScan *scan, const Callee *callee, int index) {
-    UpvalueSource source = callee->prototype->upvalues[index];
-    if (callee->closure)
-        lua_getupvalue(scan->L, callee->closure, index + 1);
-    else if (source.in_stack)
-        push_register(scan, callee->parent, callee->made_at, source.index);
-    else
-        push_upvalue(scan, callee->parent, source.index);
-}
-
-/* Replaces the value on top with its field, through __index tables. */
-static void index_top(lua_State *L, Value key) {
-    int top = lua_gettop(L);
-    for (int hops = 0; hops < 8 && lua_istable(L, top); hops++) {
-        if (key.kind == VALUE_STRING)
-            lua_pushlstring(L, key.bytes, key.size);
-        else
-            lua_pushinteger(L, key.integer);
-        if (lua_rawget(L, top) != LUA_TNIL || luaL_getmetafield(L, top, "__index") == LUA_TNIL) {
-            keep_top(L, top - 1);
-            return;
-        }
-        keep_top(L, top - 1);
-    }
-    lua_pushnil(L);
-    keep_top(L, top - 1);
-}
-
-/* Pushes what the register holds at `pc` if that is captured, and otherwise nil. */
-static void push_register(ReturnScan *scan, const Callee *callee, int pc, int target) {
-    const Prototype *prototype = callee->prototype;
-    luaL_checkstack(scan->L, 8, NULL);
-    int writer = register_writer(prototype, pc, target);
-    Instruction i = writer < 0 ? (Instruction){.op = OP_LOADNIL} : prototype_instruction(prototype, writer);
-    bool is_field = i.op == OP_GETFIELD || (i.op == OP_SELF && i.k && i.a == target);
-    if (i.op == OP_GETUPVAL || i.op == OP_GETTABUP)
-        push_upvalue(scan, callee, i.b);
-    else if (i.op == OP_MOVE || i.op == OP_GETI || is_field)
-        push_register(scan, callee, writer, i.b);
-    else
-        lua_pushnil(scan->L);
-    if (i.op == OP_GETTABUP || is_field) index_top(scan->L, prototype->constants[i.c]);
-    if (i.op == OP_GETI) index_top(scan->L, value_integer(i.c));
-}
 
 static void scan_returns(ReturnScan *scan, const Callee *callee);
 
@@ -233,7 +169,7 @@ static void scan_call(ReturnScan *scan, const Callee *callee, int pc, bool is_fi
     const Prototype *prototype = callee->prototype;
     lua_State *L = scan->L;
     Instruction call = prototype_instruction(prototype, pc);
-    push_register(scan, callee, pc, call.a);
+    callee_push_register(scan->L, callee, pc, call.a);
     const char *name = state_library_name(L, -1);
     if (name && strcmp(name, "assert") == 0 && passes_two_arguments(prototype, pc, call))
         scan->returns.assert_message = true;
@@ -285,7 +221,7 @@ static bool calls_string_method(lua_State *L, const Prototype *prototype, int pc
     if (self.op != OP_SELF || !self.k) return false;
     lua_pushliteral(L, "");
     bool found = luaL_getmetafield(L, -1, "__index") == LUA_TTABLE;
-    if (found) index_top(L, prototype->constants[self.c]);
+    if (found) callee_index_top(L, prototype->constants[self.c]);
     found = found && lua_iscfunction(L, -1);
     lua_settop(L, top);
     return found;
@@ -301,7 +237,7 @@ static Omission find_omission(ReturnScan *scan, const Callee *callee) {
     if (pc < 0 || prototype_instruction(prototype, pc).op != OP_CALL) return OMISSION_NONE;
     int target = prototype_instruction(prototype, pc).a;
     if (calls_string_method(scan->L, prototype, pc, target)) return OMISSION_OF_TEXT;
-    push_register(scan, callee, pc, target);
+    callee_push_register(scan->L, callee, pc, target);
     const char *name = state_library_name(scan->L, -1);
     lua_pop(scan->L, 1);
     if (!name) return OMISSION_OF_CALL;

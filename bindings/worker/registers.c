@@ -1,8 +1,5 @@
 #include "worker/registers.h"
 
-#define LONGEST_FUNCTION                                                                                     \
-    2048                  /* instructions; in a longer one the searches give up, as they are quadratic       \
-                           */
 #define TRACED_LIMIT 4096 /* instructions, for one value */
 
 bool register_is_written(Instruction i, int target) {
@@ -22,6 +19,14 @@ bool register_is_written(Instruction i, int target) {
     bool stores_elsewhere = i.op == OP_SETUPVAL || (i.op >= OP_SETTABUP && i.op <= OP_SETFIELD) ||
                             (i.op >= OP_MMBIN && i.op <= OP_MMBINK);
     return i.op <= OP_CONCAT && !stores_elsewhere && target == i.a;
+}
+
+Slice register_loaded_string(const Prototype *prototype, int pc, int target) {
+    Instruction i = prototype_instruction(prototype, pc);
+    if ((i.op != OP_LOADK && i.op != OP_LOADKX) || i.a != target) return (Slice){0};
+    Value constant =
+        prototype->constants[i.op == OP_LOADK ? i.bx : prototype_instruction(prototype, pc + 1).ax];
+    return constant.kind == VALUE_STRING ? value_slice(constant) : (Slice){0};
 }
 
 int register_writer(const Prototype *prototype, int pc, int target) {

@@ -5,10 +5,14 @@
 
 /* Tables within tables are followed this deep. */
 #define LEVELS_FOLLOWED 8
+/* In instructions. In a longer one the searches give up, as they are quadratic. */
+#define LONGEST_FUNCTION 2048
 
 bool register_is_written(Instruction instruction, int target);
 /* The latest instruction before `pc` that sets the register, or -1 if a jump may pass it by. */
 int register_writer(const Prototype *prototype, int pc, int target);
+/* The string that the instruction at `pc` loads into the register; its bytes are NULL if it does not. */
+Slice register_loaded_string(const Prototype *prototype, int pc, int target);
 /* The local variable that is in the register at `pc`, or NULL. */
 const LocalScope *register_local(const Prototype *prototype, int pc, int target);
 /* Whether the register surely holds a table that this call has made. */

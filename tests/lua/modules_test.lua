@@ -30,6 +30,47 @@ t.test("a module keeps private state, even what could not travel", function()
   end), 1)
 end)
 
+t.test("the script's write into a module's table is an error in foreach", function()
+  local store = module("store", "return { n = 0, rows = {}, seen = {}, groups = { { list = {} }, { list = {} } } }")
+  local rows, Counted = store.rows, sparkl.class("Counted", { n = 0 })
+  local function append(list, x) list[#list + 1] = x end
+  local function appendTo(owner, x) append(owner.rows, x) end
+  for _, lost in ipairs({
+    function(x) store.n = store.n + x end,
+    function(x) rows[#rows + 1] = x end,
+    function(x) store.seen[x] = (store.seen[x] or 0) + 1 end,
+    function(x) table.insert(store.rows, x) end,
+    function(x) table.move({ x }, 1, 1, #rows + 1, rows) end,
+    function(x) table.insert(store.groups[x].list, x) end,
+    function(x) appendTo(store, x) end,
+    function(x) pcall(function() append(store.rows, x) end) end,
+    function(x) table.insert(require("store").rows, x) end,
+    function(x) Counted.n = Counted.n + x end,
+  }) do
+    t.raises(function() sc:range(1, 2):foreach(lost) end, "modules_test.lua:", "a module or a class", "accumulator")
+    t.raises(function()
+      sc:range(1, 2):foreachPartition(function(items) for x in items do lost(x) end end)
+    end, "a module or a class")
+  end
+  t.equal(sc:range(1, 2):map(function(x) store.n = x return store.n end):collect(), { 1, 2 })
+end)
+
+t.test("in foreach, a module's own functions may keep a connection or a cache", function()
+  local db = module("db", [[
+    local M = { cache = {}, settings = {} }
+    function M:connect() self.connection = self.connection or { sent = 0 } return self.connection end
+    function M.lookUp(x) M.cache[x] = M.cache[x] or 2 * x return M.cache[x] end
+    return M]])
+  local sum = sc:accumulator(0)
+  sc:range(1, 4):foreach(function(x)
+    if x < 0 then db.settings.failed = true end
+    local row, connection = {}, db:connect()
+    row.value, connection.sent = db.lookUp(x), connection.sent + 1
+    sum:add(row.value)
+  end)
+  t.equal(sum:value(), 20)
+end)
+
 t.test("changes to a module travel, as they were at each definition", function()
   local config = module("config", "return { limit = 1, nested = { on = true }, gone = 1 }")
   local reader = module("reader", "local c = require 'config' return { limit = function() return c.limit end }")
