@@ -92,6 +92,11 @@ static int core_take_accumulator_ids(lua_State *L) {
     return 1;
 }
 
+static int core_withdraw(lua_State *L) {
+    accumulator_withdraw(L, luaL_checkinteger(L, 1), luaL_checkinteger(L, 2));
+    return 1;
+}
+
 /* A generation with no parts, whose manifest holds the record. */
 static int core_publish(lua_State *L) {
     const char *shelf = luaL_checkstring(L, 1);
@@ -117,6 +122,7 @@ const luaL_Reg loop_functions[] = {
     {"replay", core_replay},
     {"lastId", core_last_id},
     {"takeAccumulatorIds", core_take_accumulator_ids},
+    {"withdraw", core_withdraw},
     {"publish", core_publish},
     {"tell", core_tell},
     {NULL, NULL},

@@ -50,6 +50,10 @@ static int ledger_destroy(lua_State *L) {
     return 0;
 }
 
+static uint64_t task_place(int64_t operation, int64_t partition) {
+    return 1ULL << 63 | (uint64_t)operation << 32 | (uint32_t)partition;
+}
+
 static bool rank_is_less(Rank a, Rank b) {
     return a.own_terms != b.own_terms ? a.own_terms < b.own_terms : a.place < b.place;
 }
@@ -114,6 +118,20 @@ static int accumulator_add(lua_State *L) {
     return 0;
 }
 
+/* Merges the terms at these positions, by rank, into the sum on top of the stack, which may be nil. There is
+ * room for as many positions again. */
+static void merge_terms(lua_State *L, const Ledger *ledger, uint64_t *positions, size_t count) {
+    sort_words(positions, positions + count, count, term_is_less, ledger->ranks);
+    for (size_t i = 0; i < count; i++) {
+        lua_rawgeti(L, TERM_LIST, (lua_Integer)positions[i]);
+        decode_top(L);
+        if (lua_isnil(L, -2))
+            lua_remove(L, -2);
+        else
+            tally_merge(L, MERGE);
+    }
+}
+
 static int accumulator_value(lua_State *L) {
     Ledger *ledger = enter_method(L);
     if (ledger->is_broken) return luaL_error(L, "the accumulator lost an update when memory ran out");
@@ -121,17 +139,12 @@ static int accumulator_value(lua_State *L) {
     size_t done = ledger->merged ? (size_t)ledger->merged : 1, left = (size_t)count - done;
     uint64_t *positions = lua_newuserdatauv(L, 2 * left * sizeof *positions, 0);
     for (size_t i = 0; i < left; i++) positions[i] = done + 1 + i;
-    sort_words(positions, positions + left, left, term_is_less, ledger->ranks);
     if (ledger->merged)
         lua_getiuservalue(L, SELF, TOTAL);
     else
         lua_rawgeti(L, TERM_LIST, 1);
     decode_top(L);
-    for (size_t i = 0; i < left; i++) {
-        lua_rawgeti(L, TERM_LIST, (lua_Integer)positions[i]);
-        decode_top(L);
-        tally_merge(L, MERGE);
-    }
+    merge_terms(L, ledger, positions, left);
     lua_pushvalue(L, -1);
     encode_top(L, ledger);
     lua_setiuservalue(L, SELF, TOTAL);
@@ -144,6 +157,58 @@ static int accumulator_tostring(lua_State *L) {
     accumulator_value(L);
     lua_pushfstring(L, "Accumulator(%s)", record_describe(L, -1));
     return 1;
+}
+
+/* `moves` has each term's new position, or 0 to drop it. Nothing changes if memory runs out. */
+static void move_terms(lua_State *L, Ledger *ledger, const uint64_t *moves, size_t count) {
+    int terms = lua_gettop(L) + 1, entries = terms + 1, former = terms + 2;
+    lua_newtable(L);
+    lua_newtable(L);
+    for (size_t i = 0; i < count; i++)
+        if (moves[i] && lua_rawgeti(L, TERM_LIST, (lua_Integer)i + 1)) list_add(L, terms);
+    lua_getiuservalue(L, SELF, ENTRIES);
+    for (lua_pushnil(L); lua_next(L, former); lua_settop(L, former + 1)) {
+        const char *was = lua_tostring(L, -1);
+        uint64_t entry[] = {moves[load_u64(was) - 1], load_u64(was + sizeof *entry)};
+        if (!entry[0]) continue;
+        lua_pushlstring(L, (const char *)entry, sizeof entry);
+        table_set(L, entries, former + 1, -1);
+    }
+    lua_settop(L, entries);
+    lua_setiuservalue(L, SELF, ENTRIES);
+    lua_setiuservalue(L, SELF, TERMS);
+    for (size_t i = 0; i < count; i++)
+        if (moves[i]) ledger->ranks[moves[i] - 1] = ledger->ranks[i];
+    ledger->merged = 0;
+    ledger->ends_with_own = false;
+}
+
+/* Its argument is the first operation. */
+static int withdraw(lua_State *L) {
+    Ledger *ledger = enter_method(L);
+    if (ledger->is_broken) return 0;
+    uint64_t first = task_place(lua_tointeger(L, ARGUMENT), 0);
+    size_t count = lua_rawlen(L, TERM_LIST), taken = 0;
+    uint64_t *moves = lua_newuserdatauv(L, 3 * count * sizeof *moves, 0), *positions = moves + count;
+    for (size_t i = 0; i < count; i++) {
+        moves[i] = ledger->ranks[i].place < first ? i + 1 - taken : 0;
+        if (!moves[i]) positions[taken++] = i + 1;
+    }
+    lua_pushnil(L);
+    merge_terms(L, ledger, positions, taken);
+    move_terms(L, ledger, moves, count);
+    return 1;
+}
+
+void accumulator_withdraw(lua_State *L, lua_Integer id, lua_Integer first_operation) {
+    int top = lua_gettop(L);
+    registry_push_table(L, &accumulators_key, "v");
+    lua_pushcfunction(L, withdraw);
+    if (lua_rawgeti(L, top + 1, id) != LUA_TNIL) {
+        lua_pushinteger(L, first_operation);
+        lua_call(L, 2, 1);
+    }
+    keep_top(L, top);
 }
 
 lua_Integer accumulators_take_ids(lua_State *L, lua_Integer count) {
@@ -211,7 +276,7 @@ static int enter_update(lua_State *L) {
     lua_pushlstring(L, (const char *)key, sizeof key);
     if (table_get(L, ENTRY_TABLE, KEY) == LUA_TNIL) {
         entry[0] = (int64_t)lua_rawlen(L, TERM_TABLE) + 1;
-        rank_term(L, ledger, (size_t)entry[0] - 1, (uint64_t)key[1] << 32 | (uint32_t)key[2] | 1ULL << 63);
+        rank_term(L, ledger, (size_t)entry[0] - 1, task_place(key[1], key[2]));
         ledger->ends_with_own = false;
     } else {
         const char *former = lua_tostring(L, ENTRY);

@@ -11,6 +11,9 @@
 void accumulator_push(lua_State *L, int zero, int merge);
 /* Uses up this many ids, and returns the last one used. May raise. */
 lua_Integer accumulators_take_ids(lua_State *L, lua_Integer count);
+/* Takes out of an accumulator what the operations from this one on have added, which must never run again.
+ * Pushes its sum, or nil. May raise. */
+void accumulator_withdraw(lua_State *L, lua_Integer id, lua_Integer first_operation);
 /* For EngineListener.note, with any thread of the driver's state. Ignores other notes. Never raises. */
 void accumulators_take_note(lua_State *L, Value note);
 

@@ -363,6 +363,12 @@ function core.lastId(sc, least) end
 ---@return integer
 function core.takeAccumulatorIds(count) end
 
+--- Takes out of an accumulator what the operations from this one on have added, and returns its sum.
+---@param id integer
+---@param firstOperation integer
+---@return any
+function core.withdraw(id, firstOperation) end
+
 --- Makes a record the current content of a shelf.
 ---@param shelf string
 ---@param origin table

@@ -12,6 +12,12 @@ local shelves = require("sparkl.shelves")
 ---@field seeds integer
 ---@field accumulators integer
 
+--- What a task has added to accumulators: see bindings/worker/tally.h.
+---@class sparkl.Tally
+---@field operation integer
+---@field sums table<integer, any>
+---@field [string] any
+
 --- What is stored after each round.
 ---@class sparkl.LoopRecord
 ---@field start integer a digest of the first state, the step, the settings and the version
@@ -21,7 +27,7 @@ local shelves = require("sparkl.shelves")
 ---@field taken sparkl.Counters what the rounds have used up
 ---@field reads table[] what the rounds have read: see runtime/task/witness.h
 ---@field sources {params: table, pairs: boolean, inputs: integer}[] the inputs that the step has defined
----@field tallies table[] what the rounds have added to accumulators
+---@field tallies sparkl.Tally[] what the rounds have added to accumulators
 ---@field unknowable? string
 ---@field state? sparkl.StoredState
 
@@ -33,6 +39,7 @@ local shelves = require("sparkl.shelves")
 ---@field step fun(state: any, round: integer): any, boolean?
 ---@field stepDigests table<boolean, integer> by whether they cover the driver's values of broadcasts
 ---@field readsBroadcasts boolean whether a round has, on the driver; until then large ones need no comparing
+---@field mayKeepRdds? boolean outside its state, so that an earlier round's may be computed again
 ---@field before sparkl.Counters as they were before the first round
 ---@field described table<userdata, string> the digests of RDDs and partitioners
 ---@field lineages integer[][] their circumstances: ids, and search paths
@@ -142,12 +149,33 @@ function Loop:addSource(rdd)
 end
 
 --- Keeps what a round has added, but not to accumulators that the step made: their ids may be another's next time.
----@param note {sums: table<integer, any>}
+---@param note sparkl.Tally
 function Loop:addTally(note)
   for id in pairs(note.sums) do
     if id > self.before.accumulators then note.sums[id] = nil end
   end
-  if next(note.sums) then table.insert(self.record.tallies, note) end
+  if not next(note.sums) then return end
+  if note.operation > self.before.rdds then return table.insert(self.record.tallies, note) end
+  local key = ("%d %d %d %d %d"):format(note.operation, note.partition, note.step, note.completion, note.progress)
+  self:addOnce(self.record.tallies, key, note) -- an earlier RDD may be computed in every round
+end
+
+--- Makes one term of what the rounds' own operations have added to each accumulator. The stored record then does
+--- not grow, and sums are grouped alike whether or not the loop was resumed.
+function Loop:foldTallies()
+  local first, kept, ids = self.before.rdds + 1, {}, {}
+  for _, note in ipairs(self.record.tallies) do
+    if note.operation < first then
+      kept[#kept + 1] = note
+    else
+      for id in pairs(note.sums) do ids[id] = true end
+    end
+  end
+  for id in pairs(ids) do
+    kept[#kept + 1] = { note = "accumulated", operation = first, sums = { [id] = core.withdraw(id, first) } }
+    core.replay(self.sc, { kept[#kept] })
+  end
+  self.record.tallies = kept
 end
 
 --- Calls the step, and notes all that it and its jobs read. Returns its results.
@@ -186,7 +214,9 @@ function Loop:runRound(state)
   end
   if self:digest(self.step, self.readsBroadcasts) ~= self.stepDigests[self.readsBroadcasts] then
     self:dependOn("a variable that the step changes outside its state")
+    self.mayKeepRdds = true
   end
+  if not self.mayKeepRdds then self:foldTallies() end
   record.round = record.round + 1
   self:noteCounters()
   local keeps = {}

@@ -222,6 +222,10 @@ static bool complete_history(Rdd *rdd, Error *error) {
         history.print.inputs = checkpoint->history.print.inputs;
         history.print.layout = checkpoint->history.print.layout;
     }
+    if (checkpoint->is_member) { /* the loop's own record restores the accumulators */
+        value_set_destroy(&history.operations);
+        value_set_destroy(&history.tallies);
+    }
     history_destroy(&checkpoint->history);
     checkpoint->history = history;
     return true;

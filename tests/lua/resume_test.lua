@@ -227,6 +227,46 @@ t.test("a resumed state keeps its shared tables, stored RDDs and named checkpoin
   ]])
 end)
 
+t.test("a resumed loop adds floats and texts in the same order, and counts an earlier RDD once", function()
+  local folder = resumesExactly([[
+    local sum, trail = sc:accumulator(0.1), sc:accumulator("", function(a, b) return a .. b end)
+    local early = sc:range(1, 4):map(function(x) sum:add(x / 7) trail:add("e") return x end)
+    local state = sc:iterate("loop", %d, sc:range(1, 4), function(rdd, round)
+      early:foreach(function(x) sum:add(x / 3) end)
+      return rdd:map(function(x) sum:add(1e9 / x) trail:add(round .. x) return x end)
+    end)
+    print(early:count(), state:map(math.abs):checkpoint("after"):count(), ("%%a"):format(sum:value()), trail:value())
+  ]])
+  local output = folder:run()
+  t.contains(output, "\teeee11121314212223243132333441424344\n")
+  t.equal(folder:run("--fresh"), output)
+end)
+
+t.test("an RDD that a step keeps outside its state still counts once", function()
+  t.equal(loopFolder([[
+    local seen, last = sc:accumulator(0), nil
+    sc:iterate("loop", 3, 0, function()
+      last = sc:range(1, 4):map(function(x) seen:add(1) return x end)
+      return last:sum()
+    end)
+    print(last:count(), seen:value())
+  ]]):run(), "4\t12\n")
+end)
+
+t.test("a loop's manifests do not grow with what its rounds add", function()
+  local folder = loopFolder([[
+    local seen = sc:accumulator(0)
+    local function see(x) seen:add(1) return x end
+    local early = sc:range(1, 4):map(see)
+    sc:iterate("loop", tonumber(arg[1]), early, function(rdd) return early:count() and rdd:map(see) end)
+    print(seen:value())
+  ]])
+  local command = "$sparkl --fresh job.lua %d; cat .sparkl/checkpoints/loop/*/_MANIFEST | wc -c"
+  local few, small = folder:shell(command:format(2)):match("(%d+)%s+(%d+)")
+  local many, large = folder:shell(command:format(20)):match("(%d+)%s+(%d+)")
+  t.equal({ few, many, large - small < 50 }, { "12", "84", true })
+end)
+
 t.test("accumulators that a step makes leave those of the script alone", function()
   local job = [[
     local state = sc:iterate("loop", %d, sc:range(1, 3), function(rdd)
