@@ -3,6 +3,7 @@
 import re
 import signal
 import subprocess
+import time
 
 from support import PATIENCE, ROOT, SPARKL, ShellTest, wait_until
 
@@ -139,11 +140,41 @@ class Leaving(ShellTest):
                 self.assertEqual(self.interrupt(USE_SCRATCH + code, number), (128 + number, b"sparkl: interrupted\n"))
                 self.assertEqual(list(self.folder.rglob("*")), [self.scratch])
 
-    def interrupt(self, code: str, number: int) -> tuple[int, bytes]:
-        process = subprocess.Popen([SPARKL, "-e", code], cwd=self.folder, env=self.environment, stderr=subprocess.PIPE)
+    def test_a_second_signal_kills_what_is_stuck_in_one_call(self) -> None:
+        # One call of gsub makes the file at its first match, and then looks for a second for ever.
+        stuck = "string.gsub('<touch running; exit 1>' .. ('a'):rep(1e4), ('a-'):rep(20) .. '<(.*)>', os.execute)"
+        for code in (stuck, f"sc:range(1, 1):foreach(function() {stuck} end)"):
+            with self.subTest(code):
+                process = self.start(USE_SCRATCH + code)
+                deadline = time.monotonic() + PATIENCE
+                while process.poll() is None and time.monotonic() < deadline:
+                    process.send_signal(signal.SIGINT)
+                    time.sleep(0.1)
+                self.assertEqual(process.returncode, -signal.SIGINT)
+                self.assertNotEqual(list(self.scratch.iterdir()), [])
+                self.sparkl("-e", USE_SCRATCH)
+                self.assertEqual(list(self.scratch.iterdir()), [])
+
+    def test_two_quick_signals_still_clean_up(self) -> None:
+        process = self.start(USE_SCRATCH + TOUCH_THEN_SPIN)
+        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGTERM)
+        self.assertIn(process.wait(PATIENCE), (128 + signal.SIGINT, 128 + signal.SIGTERM))
+        self.assertEqual(list(self.scratch.iterdir()), [])
+
+    def start(self, code: str) -> "subprocess.Popen[bytes]":
+        """Runs the code until it makes the file `running`."""
+        command = [SPARKL, "-e", code]
+        process = self.enterContext(
+            subprocess.Popen(command, cwd=self.folder, env=self.environment, stderr=subprocess.PIPE)
+        )
         self.addCleanup(process.kill)
         wait_until((self.folder / "running").exists)
         (self.folder / "running").unlink()
+        return process
+
+    def interrupt(self, code: str, number: int) -> tuple[int, bytes]:
+        process = self.start(code)
         process.send_signal(number)
         stderr = process.communicate(timeout=PATIENCE)[1]
         return process.returncode, stderr
