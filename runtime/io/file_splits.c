@@ -53,8 +53,9 @@ static void segment_append(Buffer *buffer, const Segment *segment) {
     size_t list = list_begin(buffer);
     value_append(buffer, value_text(file->name));
     value_append(buffer, value_text(file->path == file->name ? "" : file->path));
+    value_append(buffer, value_string((const char *)file->parts, file->part_count * sizeof *file->parts));
     for (size_t i = 0; i < COUNT_OF(numbers); i++) value_append(buffer, value_integer((int64_t)numbers[i]));
-    list_end(buffer, list, 2 + COUNT_OF(numbers));
+    list_end(buffer, list, 3 + COUNT_OF(numbers));
 }
 
 bool segment_read(Value encoded, Segment *segment, Arena *arena, Error *error) {
@@ -62,10 +63,13 @@ bool segment_read(Value encoded, Segment *segment, Arena *arena, Error *error) {
     uint64_t *const numbers[] = {&file->size,   &file->inode,    &file->modified, &file->version,
                                  &file->sample, &segment->start, &segment->end,   &segment->piece_size};
     TableCursor cursor = table_cursor(encoded);
-    Value name = {0}, path = {0}, number = {0};
-    assert(cursor.count == 2 + COUNT_OF(numbers));
+    Value name = {0}, path = {0}, parts = {0}, number = {0};
+    assert(cursor.count == 3 + COUNT_OF(numbers));
     table_next_item(&cursor, &name);
     table_next_item(&cursor, &path);
+    table_next_item(&cursor, &parts);
+    *file = (SourceFile){.part_count = parts.size / sizeof *file->parts};
+    if (parts.size) memcpy(file->parts, parts.bytes, parts.size);
     for (size_t i = 0; i < COUNT_OF(numbers) && table_next_item(&cursor, &number); i++)
         *numbers[i] = (uint64_t)number.integer;
     file->name = arena_copy_text(arena, value_slice(name));

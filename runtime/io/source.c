@@ -140,7 +140,10 @@ bool source_read(Source *source, Buffer *into, size_t size, bool *ended, Error *
         return false;
     /* After the read, so that nothing written meanwhile is passed on. A remote file cannot be written over.
      */
-    if (source->file.fd >= 0 && !source_file_check(&source->listed, &source->file, error)) return false;
+    if (source->file.fd >= 0 &&
+        !source_file_check(&source->listed, &source->file, source->checked, source->position, error))
+        return false;
+    source->checked = source->position;
     into->size += got;
     source->offset += got;
     return true;
@@ -216,7 +219,7 @@ static bool open_file(Source *source, const SourceFile *file, Error *error) {
         free(source->file.path);
         source->file.path = name;
     }
-    return source_file_check(&source->listed, &source->file, error);
+    return source_file_check(&source->listed, &source->file, 0, 0, error);
 }
 
 bool source_open(Source *source, const SourceFile *file, SourceOptions options, Error *error) {
@@ -240,7 +243,7 @@ void source_close(Source *source) {
 void source_seek(Source *source, uint64_t from, uint64_t to) {
     assert(source_can_seek(source) && from <= to);
     source->encoded.used = source->encoded.bytes.size;
-    source->offset = source->position = from;
+    source->offset = source->position = source->checked = from;
     source->stop = to;
 }
 

@@ -24,6 +24,7 @@ typedef struct Source {
     SourceFile listed;       /* without its texts */
     uint64_t offset;         /* in the content, of the next byte; a UTF-8 mark counts */
     uint64_t position, stop; /* in the file */
+    uint64_t checked;        /* what was read before this position has been checked */
     const Compression *compression;
     Coder *decoder; /* NULL between members */
     Pending compressed, encoded;

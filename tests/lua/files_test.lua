@@ -125,6 +125,22 @@ t.test("a file that is rewritten in place is an error, between jobs and during o
   t.equal(writing("a"):count(), 100000)
 end)
 
+t.test("a file that grows is read as it was, unless any byte of that has changed", function()
+  for _, count in ipairs({ 1000, 6554, 300000 }) do
+    for _, at in ipairs({ 2050, count * 5 // 2, count * 5 - 2055 }) do
+      local path = t.path("log", ("line\n"):rep(count))
+      local whole, cut = sc:textFile(path, { splitSize = 1e7 }), sc:textFile(path, 7)
+      t.equal({ whole:count(), cut:count() }, { count, count })
+      assert(io.open(path, "a")):write("more\n"):close()
+      t.equal({ whole:count(), cut:count() }, { count, count })
+      local file = assert(io.open(path, "r+"))
+      file:seek("set", at)
+      file:write("X"):close()
+      for _, rdd in ipairs({ whole, cut }) do t.raises(function() rdd:count() end, path, "rewritten") end
+    end
+  end
+end)
+
 t.test("an error in a function names the file and line", function()
   local records = numbered(3000)
   local function fails(line) return assert(line ~= "line 2500", "bad line") end
