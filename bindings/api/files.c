@@ -48,10 +48,41 @@ static bool run_job(void *L, const Job *job, Error *error) {
     return api_run(L, 1, job, error);
 }
 
+enum { REVIEWER = 4 }; /* an argument of core.save */
+
+/* Its arguments are the reviewer, and a pointer to the two lists. */
+static int call_reviewer(lua_State *L) {
+    const Value *lists = lua_touserdata(L, 2);
+    lua_settop(L, 1);
+    api_push_value(L, lists[0]);
+    api_push_value(L, lists[1]);
+    lua_call(L, 2, 1);
+    return 1;
+}
+
+static bool review_columns(void *L, Value absent, Value fields, Error *error) {
+    Value lists[] = {absent, fields};
+    lua_pushcfunction(L, call_reviewer);
+    lua_pushvalue(L, REVIEWER);
+    lua_pushlightuserdata(L, lists);
+    int status = lua_pcall(L, 2, 1, 0);
+    bool ok = status == LUA_OK && lua_isnil(L, -1);
+    if (!ok)
+        error_set(error, status == LUA_ERRMEM ? ERROR_MEMORY : ERROR_USAGE, "%s",
+                  lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "an error");
+    lua_pop(L, 1);
+    return ok;
+}
+
 static int core_save(lua_State *L) {
     Call call;
     api_current_call(L, &call);
-    Save save = {.name = call.operation, .site = call.site, .run = run_job, .data = L};
+    Save save = {.name = call.operation,
+                 .site = call.site,
+                 .run = run_job,
+                 .data = L,
+                 .review_columns = review_columns};
+    luaL_checktype(L, REVIEWER, LUA_TFUNCTION);
     save.rdd = api_check_rdd(L, 1);
     save.path = luaL_checkstring(L, 2);
     save.options = api_check_value(L, 3);

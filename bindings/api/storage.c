@@ -132,7 +132,7 @@ static int core_save_objects(lua_State *L) {
     Call call;
     api_current_call(L, &call);
     Save save = {api_check_rdd(L, 1),   call.operation, call.site, luaL_checkstring(L, 2),
-                 api_check_value(L, 3), run_job,        L};
+                 api_check_value(L, 3), run_job,        .data = L};
     Error error;
     return save_objects(&save, &error) ? 0 : api_raise(L, &error);
 }

@@ -255,7 +255,8 @@ function core.columnPlaces(rdd) end
 ---@param rdd sparkl.RDD
 ---@param path string
 ---@param options table
-function core.save(rdd, path, options) end
+---@param review fun(absent: string[], fields: string[]): string? why to refuse columns that no record has
+function core.save(rdd, path, options, review) end
 
 ---@param rdd sparkl.RDD
 ---@param level sparkl.StorageLevel

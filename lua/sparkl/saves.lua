@@ -2,9 +2,12 @@
 local base = require("sparkl.base")
 local check = require("sparkl.check")
 local core = require("sparkl.core")
+local suggest = require("sparkl.suggest")
 
 ---@class sparkl.RDD
 local RDD = base.RDD
+
+local NAMES_SHOWN = 8
 
 ---@class sparkl.SaveOptions
 ---@field overwrite? boolean replaces a file or an earlier output, which stays whole until the new one is
@@ -17,6 +20,37 @@ local RDD = base.RDD
 ---@field separator? string
 ---@field escapeFormulas? boolean with false, text that a spreadsheet would run is written as it is
 
+---@param names string[]
+---@return string
+local function listed(names)
+  local shown = {}
+  for i = 1, math.min(#names, NAMES_SHOWN) do shown[i] = check.describe(names[i]) end
+  return table.concat(shown, ", ") .. (#names > NAMES_SHOWN and ", ..." or "")
+end
+
+--- A column may be empty just in this data, as `error` is on a good day. So it is refused only if a field that was
+--- left out is spelled much like it, or if every column is empty.
+---@param rdd sparkl.RDD
+---@param columns string[]
+---@param absent string[] the columns that no record has
+---@param fields string[]
+---@return string? refusal
+local function reviewColumns(rdd, columns, absent, fields)
+  local isColumn, leftOut = {}, {}
+  for _, column in ipairs(columns) do isColumn[column] = true end
+  for _, field in ipairs(fields) do
+    if not isColumn[field] then leftOut[#leftOut + 1] = field end
+  end
+  if #leftOut == 0 then return nil end
+  for _, column in ipairs(absent) do
+    local hint = suggest.hint(column, leftOut)
+    if hint ~= "" then return ("no record has the column %s%s"):format(check.describe(column), hint) end
+  end
+  local facts = ("no record has %s; the fields left out are %s"):format(listed(absent), listed(leftOut))
+  if #absent == #columns then return facts end
+  core.tell(rdd, "saveAsCsvFile: " .. facts)
+end
+
 ---@param rdd sparkl.RDD
 ---@param format string
 ---@param path any
@@ -28,7 +62,7 @@ local function save(rdd, format, path, options, known)
   known.compression = { "gzip", "zstd", "lz4", "bzip2", "xz", "none" }
   local params = check.options(options, known)
   params.format = format
-  core.save(rdd, path, params)
+  core.save(rdd, path, params, function(absent, fields) return reviewColumns(rdd, params.columns, absent, fields) end)
 end
 
 --- Saves a line for each record: in a folder of parts, in one file, or to standard output for `-`.

@@ -45,6 +45,38 @@ bool csv_looks_like_data(Slice name) {
     return !is_year && is_figure(name);
 }
 
+bool csv_is_address(Slice cell) {
+    cell = csv_trim(cell);
+    if (cell.size == 0 || memchr(cell.bytes, ' ', cell.size)) return false;
+    const char *end = cell.bytes + cell.size, *at = memchr(cell.bytes, '@', cell.size);
+    const char *dot = at && at > cell.bytes ? memrchr(at, '.', (size_t)(end - at)) : NULL;
+    if (dot && dot > at + 1 && end - dot > 2 && !is_digit(dot[1])) return true;
+    return cell.size > strlen("https://") && (memcmp(cell.bytes, "http://", strlen("http://")) == 0 ||
+                                              memcmp(cell.bytes, "https://", strlen("https://")) == 0);
+}
+
+static bool refuse_header(Slice cell, Error *error) {
+    cell = csv_trim(cell);
+    return error_set(
+        error, ERROR_USAGE,
+        "the first row has %.*s, so it may be data and not a header; say which with header = false or "
+        "header = true",
+        (int)size_min(cell.size, SHOWN_BYTES), cell.bytes);
+}
+
+/* An address may name a column, as in a matrix of who wrote to whom, but not a column of addresses. */
+static bool check_addresses(const CsvScanner *header, CsvScanner *next, Error *error) {
+    CsvRow row = CSV_INCOMPLETE;
+    for (size_t i = 0, scanned = 0; i < header->count; i++) {
+        if (header->cells[i].quoted || !csv_is_address(csv_cell_text(header, i))) continue;
+        if (!scanned++) row = csv_scan_row(next);
+        if (row == CSV_NO_MEMORY) return error_no_memory(error);
+        if (row == CSV_ROW && i < next->count && csv_is_address(csv_cell_text(next, i)))
+            return refuse_header(csv_cell_text(header, i), error);
+    }
+    return true;
+}
+
 /* A table may be headed by a run of figures, such as dates, after the name of its first column. */
 bool csv_header_check(const CsvScanner *scanner, Error *error) {
     size_t figures = 0, first = 0;
@@ -58,13 +90,12 @@ bool csv_header_check(const CsvScanner *scanner, Error *error) {
                 "it is not text, as .xls and Parquet are not, export it as CSV");
         if (csv_looks_like_data(name) && figures++ == 0) first = i;
     }
-    if (figures == 0 || (figures > 1 && first > 0)) return true;
-    Slice shown = csv_trim(csv_cell_text(scanner, first));
-    return error_set(
-        error, ERROR_USAGE,
-        "the first row has %.*s, so it may be data and not a header; say which with header = false or "
-        "header = true",
-        (int)size_min(shown.size, SHOWN_BYTES), shown.bytes);
+    if (figures == 1 || (figures && first == 0)) return refuse_header(csv_cell_text(scanner, first), error);
+    CsvScanner next = {0};
+    csv_scanner_start(&next, scanner->text, scanner->position, scanner->complete, scanner->syntax);
+    bool ok = check_addresses(scanner, &next, error);
+    csv_scanner_destroy(&next);
+    return ok;
 }
 
 static void describe_row(const CsvScanner *scanner, RowShape *row) {

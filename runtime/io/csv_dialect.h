@@ -22,5 +22,7 @@ bool csv_dialect_find(CsvDialect *dialect, Slice head, bool complete, CsvScanner
 
 /* Whether a column's name is a number, a date or a time, other than a year. */
 bool csv_looks_like_data(Slice name);
+/* An e-mail address, or a web page's. */
+bool csv_is_address(Slice cell);
 /* Refuses the scanned row if it is unlikely to be a header. Cells in quotes are above suspicion. */
 bool csv_header_check(const CsvScanner *scanner, Error *error);

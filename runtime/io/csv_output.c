@@ -10,6 +10,8 @@
 #include "record/order.h"
 
 #define SHOWN_BYTES 60
+#define NOTED_OTHERS 256       /* fields that are no column, in a batch */
+#define NOTED_BYTES (64 * KIB) /* of fields in a task, past which only columns are noted */
 
 typedef struct CsvWriter {
     char separator;
@@ -23,6 +25,9 @@ typedef struct CsvWriter {
     uint32_t *places; /* for each of them, its column or `column_count` */
     size_t place_capacity;
     Value *cells;
+    ValueSet *fields; /* NULL unless the user chose the columns */
+    bool *is_noted;   /* for each column, in this batch; the last is for records without fields */
+    size_t noted_others;
     Buffer spare;
     Buffer *bytes;
     Error *error;
@@ -56,7 +61,7 @@ static void write_text(const CsvWriter *writer, Slice text, bool escaped) {
     bool quoted = csv_trim(text).size != text.size; /* or its spaces could pass for padding */
     for (size_t i = 0; i < text.size; i++) quoted |= writer->quoted[(unsigned char)text.bytes[i]];
     quoted |= escaped && writer->separator == '\'';
-    quoted |= writer->is_in_header && csv_looks_like_data(text);
+    quoted |= writer->is_in_header && (csv_looks_like_data(text) || csv_is_address(text));
     if (quoted) buffer_append_byte(writer->bytes, '"');
     if (escaped) buffer_append_byte(writer->bytes, '\'');
     for (const char *quote; quoted && (quote = memchr(text.bytes, '"', text.size));) {
@@ -130,6 +135,16 @@ static uint32_t column_of(const CsvWriter *writer, Value key) {
     return columns.count;
 }
 
+static void note_field(CsvWriter *writer, Value key, size_t column) {
+    if (!writer->fields) return;
+    if (column < writer->column_count || key.kind == VALUE_TRUE) {
+        if (!writer->is_noted[column]) value_set_add(writer->fields, key);
+        writer->is_noted[column] = true;
+    } else if (writer->noted_others++ < NOTED_OTHERS && writer->fields->settled_size < NOTED_BYTES) {
+        value_set_add(writer->fields, key);
+    }
+}
+
 static bool learn_shape(CsvWriter *writer, Value map) {
     TableCursor cursor = table_cursor(map);
     for (Value key, item; table_next(&cursor, &key, &item);) {
@@ -138,6 +153,7 @@ static bool learn_shape(CsvWriter *writer, Value map) {
                         writer->error))
             return false;
         writer->places[field] = column_of(writer, key);
+        if (key.kind == VALUE_STRING) note_field(writer, key, writer->places[field]);
         if (writer->places[field] == writer->column_count && !writer->drops_other_fields)
             return refuse(
                 writer, key, "the field ",
@@ -157,8 +173,10 @@ static bool write_map(CsvWriter *writer, Value map) {
 
 static bool write_record(CsvWriter *writer, const Batch *batch, size_t index) {
     Value value = value_unwrapped(batch->values[index]);
+    if (!batch->keys && value.kind == VALUE_MAP) return write_map(writer, value);
+    if (batch->keys || value.kind != VALUE_LIST || table_count(value))
+        note_field(writer, value_boolean(true), writer->column_count);
     if (batch->keys) return write_cells(writer, (Value[]){batch->keys[index], value}, 2);
-    if (value.kind == VALUE_MAP) return write_map(writer, value);
     return value.kind == VALUE_LIST ? write_list(writer, value) : write_cells(writer, &value, 1);
 }
 
@@ -177,11 +195,13 @@ static bool writer_init(CsvWriter *writer, Value options, Buffer *bytes, Error *
         writer->quoted[(unsigned char)*byte] = true;
     writer->quoted[(unsigned char)writer->separator] = writer->quoted[0] = true;
     writer->cells = memory_new(writer->column_count + 1, sizeof *writer->cells, error);
-    return writer->cells != NULL;
+    writer->is_noted = memory_new(writer->column_count + 1, sizeof *writer->is_noted, error);
+    return writer->cells && writer->is_noted;
 }
 
 static void writer_destroy(CsvWriter *writer) {
     free(writer->cells);
+    free(writer->is_noted);
     free(writer->places);
     buffer_destroy(&writer->spare);
 }
@@ -196,9 +216,10 @@ static bool csv_begin(Value options, Buffer *bytes, Error *error) {
     return ok;
 }
 
-static bool csv_write(Value options, const Batch *batch, Buffer *bytes, Error *error) {
+static bool csv_write(Value options, const Batch *batch, Buffer *bytes, ValueSet *fields, Error *error) {
     CsvWriter writer;
     bool ok = writer_init(&writer, options, bytes, error);
+    if (writer.drops_other_fields) writer.fields = fields;
     for (size_t i = 0; ok && i < batch->count; i++) ok = write_record(&writer, batch, i);
     writer_destroy(&writer);
     return ok;

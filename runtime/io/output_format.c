@@ -2,8 +2,8 @@
 
 #include "io/value_text.h"
 
-static bool write_lines(Value options, const Batch *batch, Buffer *bytes, Error *error) {
-    (void)options;
+static bool write_lines(Value options, const Batch *batch, Buffer *bytes, ValueSet *fields, Error *error) {
+    (void)options, (void)fields;
     for (size_t i = 0; i < batch->count; i++) {
         Value value = batch->values[i];
         if (batch->keys) {
@@ -19,8 +19,9 @@ static bool write_lines(Value options, const Batch *batch, Buffer *bytes, Error 
     return true;
 }
 
-static bool write_json_lines(Value options, const Batch *batch, Buffer *bytes, Error *error) {
-    (void)options;
+static bool write_json_lines(Value options, const Batch *batch, Buffer *bytes, ValueSet *fields,
+                             Error *error) {
+    (void)options, (void)fields;
     for (size_t i = 0; i < batch->count; i++) {
         if (batch->keys) {
             buffer_append_byte(bytes, '[');

@@ -93,7 +93,7 @@ static bool send_some(PipeStream *pipe, Error *error) {
         if (!stream_next(pipe->input, &batch, error)) return false;
         if (batch.count == 0) close_end(&pipe->to_child);
         if (batch.count == 0) return true;
-        if (!pipe->format->write(value_nil(), &batch, &pipe->unsent, error) ||
+        if (!pipe->format->write(value_nil(), &batch, &pipe->unsent, NULL, error) ||
             !buffer_check(&pipe->unsent, error))
             return false;
     }

@@ -1,4 +1,5 @@
-/* Writes one partition of a save. */
+/* Writes one partition of a save. The result's bytes are any output that is held, `count` of them, and then
+ * the fields that the format has noted. */
 #include "io/committer.h"
 #include "io/compression.h"
 #include "io/output_format.h"
@@ -13,6 +14,7 @@ typedef struct Part {
     PendingFile pending; /* so that of two attempts at the task, one whole part is left */
     Coder *encoder;      /* may be NULL */
     Buffer text, compressed;
+    ValueSet fields;
     size_t held; /* output waits until there is this much */
 } Part;
 
@@ -45,14 +47,14 @@ static bool write_output(Part *part, Error *error) {
 }
 
 static bool write_records(Part *part, const OutputFormat *format, Value options, Stream *input,
-                          uint64_t *count, Error *error) {
+                          Error *error) {
     for (Batch batch;;) {
-        if (!stream_next(input, &batch, error) || !format->write(options, &batch, &part->text, error) ||
+        if (!stream_next(input, &batch, error) ||
+            !format->write(options, &batch, &part->text, &part->fields, error) ||
             !buffer_check(&part->text, error))
             return false;
         if (part->encoder && !compress_text(part, batch.count == 0, error)) return false;
         if (batch.count == 0) return true;
-        *count += batch.count;
         if (part_output(part)->size >= part->held && !write_output(part, error)) return false;
     }
 }
@@ -67,6 +69,16 @@ static bool open_part(Part *part, Value params, Error *error) {
     return *buffer_text(&part->path) || error_no_memory(error);
 }
 
+static bool leave_result(Part *part, TaskResult *result, Error *error) {
+    buffer_destroy(&result->bytes);
+    result->count = part_output(part)->size;
+    if (result->count) result->bytes = buffer_take(part_output(part));
+    part->task->metrics.output_bytes += result->count;
+    Slice fields = value_set_values(&part->fields);
+    if (fields.size) buffer_append(&result->bytes, fields.bytes, fields.size);
+    return buffer_check(&part->fields.bytes, error) && buffer_check(&result->bytes, error);
+}
+
 static bool write_part(Part *part, Value params, Stream *input, TaskResult *result, Error *error) {
     Value options = table_field(params, "options");
     bool joined = field_boolean(params, "joined", false);
@@ -76,13 +88,11 @@ static bool write_part(Part *part, Value params, Stream *input, TaskResult *resu
     if (format->begin && (!joined || part->task->partition == 0) &&
         !format->begin(options, &part->text, error))
         return false;
-    if (!write_records(part, format, options, input, &result->count, error)) return false;
-    if (!joined || part->pending.file.path)
-        return write_output(part, error) && pending_file_commit(&part->pending, false, error);
-    part->task->metrics.output_bytes += part_output(part)->size;
-    buffer_destroy(&result->bytes);
-    result->bytes = buffer_take(part_output(part));
-    return true;
+    if (!write_records(part, format, options, input, error)) return false;
+    if ((!joined || part->pending.file.path) &&
+        !(write_output(part, error) && pending_file_commit(&part->pending, false, error)))
+        return false;
+    return leave_result(part, result, error);
 }
 
 static bool save_run(Value params, Value partitioner, Stream *input, TaskResult *result, Error *error) {
@@ -93,6 +103,7 @@ static bool save_run(Value params, Value partitioner, Stream *input, TaskResult 
     pending_file_rollback(&part.pending);
     coder_delete(part.encoder);
     buffer_destroy(&part.path);
+    value_set_destroy(&part.fields);
     buffer_destroy(&part.text);
     buffer_destroy(&part.compressed);
     return ok;

@@ -10,6 +10,7 @@
 #include "io/compression.h"
 #include "io/output_format.h"
 #include "io/paths.h"
+#include "record/order.h"
 
 #define COPY_BYTES (256 * KIB)
 
@@ -25,6 +26,10 @@ typedef struct Saving {
     File output; /* to which parts are joined */
     bool reader_left;
     Buffer path, copied;
+    size_t joined_parts;
+
+    ValueSet fields; /* as OutputFormat.write notes them */
+    Buffer absent; /* the list of the given columns that no record has had so far; empty if there are none */
 } Saving;
 
 static bool keep_first(void *data, size_t index, TaskResult *result, Error *error) {
@@ -132,16 +137,76 @@ static bool append_file(Saving *saving, const char *path, Error *error) {
     return ok;
 }
 
-/* One file is the first part, with the others added to it. */
-static bool join_part(void *data, size_t index, TaskResult *result, Error *error) {
-    Saving *saving = data;
-    if (!saving->joined) return true;
-    const char *path = path_of_part(saving, index);
+static bool has_field(Slice fields, Value wanted) {
+    for (Value field; values_next(&fields, &field);)
+        if (value_equal(field, wanted)) return true;
+    return false;
+}
+
+static bool find_absent_columns(Saving *saving, Error *error) {
+    TableCursor columns = table_cursor(table_field(saving->save->options, "columns"));
+    Slice fields = value_set_values(&saving->fields);
+    bool is_filled_in_order = has_field(fields, value_boolean(true));
+    buffer_clear(&saving->absent);
+    size_t list = list_begin(&saving->absent), count = 0;
+    for (Value column; !is_filled_in_order && table_next_item(&columns, &column);) {
+        if (has_field(fields, column)) continue;
+        value_append(&saving->absent, column);
+        count++;
+    }
+    list_end(&saving->absent, list, count);
+    bool ok = buffer_check(&saving->fields.bytes, error) && buffer_check(&saving->absent, error);
+    if (count == 0) buffer_clear(&saving->absent);
+    return ok;
+}
+
+static bool take_fields(Saving *saving, Slice fields, Error *error) {
+    if (!saving->absent.size) return true;
+    size_t known = value_set_values(&saving->fields).size;
+    value_set_add_all(&saving->fields, fields);
+    return (value_set_values(&saving->fields).size == known && !saving->fields.bytes.failed) ||
+           find_absent_columns(saving, error);
+}
+
+static bool review_columns(Saving *saving, Error *error) {
+    if (!saving->absent.size || !saving->fields.bytes.size) return true;
+    Buffer fields = {0};
+    value_set_append_list(&saving->fields, &fields);
+    bool ok = buffer_check(&fields, error) &&
+              saving->save->review_columns(saving->save->data, value_in(buffer_slice(&saving->absent)),
+                                           value_in(buffer_slice(&fields)), error);
+    buffer_destroy(&fields);
+    return ok;
+}
+
+/* One file is the first part, with the others added to it. `held` is the part, unless that is a file. */
+static bool join_next_part(Saving *saving, Slice held, Error *error) {
+    const char *path = path_of_part(saving, saving->joined_parts++);
     if (!buffer_check(&saving->path, error)) return false;
     bool is_output = !saving->output.path;
     if (is_output && !file_open_to_append(&saving->output, path, error)) return false;
-    if (result->bytes.size) return append_output(saving, buffer_slice(&result->bytes), error);
+    if (held.size) return append_output(saving, held, error);
     return is_output || !path_exists(path) || append_file(saving, path, error);
+}
+
+static bool join_parts_before(Saving *saving, size_t end, Error *error) {
+    while (saving->joined && saving->joined_parts < end)
+        if (!join_next_part(saving, (Slice){0}, error)) return false;
+    return true;
+}
+
+/* What is printed cannot be taken back, so it waits in files for as long as a column may be a mistake. */
+static bool take_part(void *data, size_t index, TaskResult *result, Error *error) {
+    Saving *saving = data;
+    Slice held = {result->bytes.bytes, result->count};
+    if (result->bytes.size > held.size &&
+        !take_fields(saving, (Slice){held.bytes + held.size, result->bytes.size - held.size}, error))
+        return false;
+    if (!saving->joined) return true;
+    if (!saving->to_standard_output || !saving->absent.size)
+        return join_parts_before(saving, index, error) && join_next_part(saving, held, error);
+    const char *path = path_of_part(saving, index);
+    return buffer_check(&saving->path, error) && (!held.size || file_replace(path, held, false, error));
 }
 
 /* An RDD without partitions is saved as one empty part, which a reader takes for no records. */
@@ -165,7 +230,7 @@ static Rdd *with_a_partition(Saving *saving, Error *error) {
 static bool write_parts(Saving *saving, const OutputFormat *format, Error *error) {
     Job *job = &saving->job;
     if (!buffer_check(&saving->folder, error) || !rdd_lay_out(job->rdd, error) ||
-        !settle_options(saving, format, error))
+        !settle_options(saving, format, error) || !find_absent_columns(saving, error))
         return false;
     saving->parts = job->rdd->partition_count;
     TABLE_APPEND(&saving->params, {value_text("options"), value_in(buffer_slice(&saving->options))},
@@ -177,10 +242,11 @@ static bool write_parts(Saving *saving, const OutputFormat *format, Error *error
     if (!buffer_check(&saving->params, error) || !(job->rdd = with_a_partition(saving, error))) return false;
     job->sink = "save";
     job->params = value_in(buffer_slice(&saving->params));
-    job->deliver = join_part;
+    job->deliver = take_part;
     job->data = saving;
     job->window = saving->joined ? 4 * (size_t)job->rdd->home->settings->workers : 0;
-    bool ok = saving->save->run(saving->save->data, job, error);
+    bool ok = saving->save->run(saving->save->data, job, error) && review_columns(saving, error) &&
+              join_parts_before(saving, job->rdd->partition_count, error);
     rdd_unref(job->rdd);
     return ok;
 }
@@ -229,7 +295,8 @@ bool save_rdd(const Save *save, Error *error) {
     const OutputFormat *format = output_format_find(field_string(save->options, "format"), error);
     bool ok = format && choose_compression(&saving, error) &&
               (saving.to_standard_output ? save_to_standard_output : save_to_path)(&saving, format, error);
-    Buffer *buffers[] = {&saving.options, &saving.params, &saving.folder, &saving.path, &saving.copied};
+    Buffer *buffers[] = {&saving.options, &saving.params, &saving.folder,      &saving.path,
+                         &saving.copied,  &saving.absent, &saving.fields.bytes};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buffer_destroy(buffers[i]);
     return ok;
 }

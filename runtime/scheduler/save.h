@@ -14,6 +14,9 @@ typedef struct Save {
     Value options;
     bool (*run)(void *data, const Job *job, Error *error); /* calls engine_run */
     void *data;
+    /* For a CSV save, before its output appears: some of the given columns are in no record. Both are lists,
+     * and `fields` has some that the records do have. Returning false fails the save. */
+    bool (*review_columns)(void *data, Value absent, Value fields, Error *error);
 } Save;
 
 bool save_rdd(const Save *save, Error *error);

@@ -183,14 +183,21 @@ end)
 
 t.test("a first row that may be data is not taken for the header unasked", function()
   local function read(text, options) return sc:csvFile(t.path("t.csv", text), options):collect() end
-  for _, text in ipairs({ "1,2\n3,4\n", "ann,30\nbo,40\n", "2026-04-03;a\n2026-04-04;b\n", "0.5\n0.7\n" }) do
+  for _, text in ipairs({ "1,2\n3,4\n", "ann,30\nbo,40\n", "2026-04-03;a\n2026-04-04;b\n", "0.5\n0.7\n",
+    "Ann,ann@example.org\nBo,bo@example.com\n", "https://example.org/a\nhttp://example.org/b\n" }) do
     t.raises(function() read(text, { onError = "skip" }) end, "t.csv:1", "header = false")
     t.equal({ #read(text, { header = false }), #read(text, { header = true }) }, { 2, 1 })
   end
   for _, header in ipairs({ "2020,2021,name", "place,1/22/20,1/23/20", ",0,1", '"1",b,c' }) do
     t.equal(#read(header .. "\n1,2,3\n"), 1, header)
   end
-  local saved, out = { { ["1"] = "a", ["b\0"] = "c" } }, t.path("out")
+  for _, text in ipairs({ -- a name may well recur in its own column, or in the header
+    "name,type\nname,type alias\ntype,type\n", "Email,Post,Post\nEmail,,Post\nEmail,Post,\n",
+    "from,ann@example.org\nann@example.org,no\nbo@example.org,yes\n", "p@0.50,r@k\np@0.75,r@k\na,b\n",
+  }) do
+    t.equal(#read(text), 2, text)
+  end
+  local saved, out = { { ["1"] = "a", ["b\0"] = "c", ["a@example.org"] = "b@example.org" } }, t.path("out")
   sc:parallelize(saved):saveAsCsvFile(out)
   t.equal(sc:csvFile(out):collect(), saved)
 end)

@@ -105,6 +105,27 @@ t.test("standard output keeps its order with print, and a closed pipe is quiet",
   t.equal(t.read(errors), "")
 end)
 
+t.test("a mistyped CSV column is an error that leaves nothing, and a rare one is not", function()
+  local records = { { id = 1, amount = 5 }, {}, { id = 2 }, { id = 3, note = "late", amount = 6 } }
+  for _, single in ipairs({ true, false }) do
+    local out = t.path("out")
+    local function save(names) sc:parallelize(records, 5):saveAsCsvFile(out, { columns = names, single = single }) end
+    t.raises(function() save({ "id", "amuont" }) end, 'column "amuont"', 'did you mean "amount"')
+    t.raises(function() save({ "ID" }) end, 'did you mean "id"')
+    t.raises(function() save({ "key", "total" }) end, '"key", "total"', '"amount"')
+    t.equal(list(parent(out)), "")
+  end
+  t.equal(csv(records, { columns = { "id", "note" } }), 'id,note\n1,\n,""\n2,\n3,late\n')
+  t.equal(csv({ { id = 1 } }, { columns = { "id", "ids" } }), "id,ids\n1,\n")
+  t.equal(csv({ { id = 1, sum = 2 }, { 3, 4 } }, { columns = { "id", "sums" } }), "id,sums\n1,\n3,4\n")
+  t.equal(csv({}, { columns = { "id" } }), "id\n")
+  local code = [[sc:range(1, 4, 1, 4):map(function(i) return { id = i, size = 0, late = i == 3 or nil } end)
+    :saveAsCsvFile("-", { columns = { "id", %q } })]]
+  t.equal({ script(code:format("sise"), "2>/dev/null") }, { "", 1 })
+  t.equal(script(code:format("late"), "2>&1"), "id,late\n1,\n2,\n3,true\n4,\n")
+  t.contains(script(code:format("error"), "2>&1"), 'no record has "error"', "id,error\n1,\n2,\n3,\n4,\n")
+end)
+
 t.test("CSV columns", function()
   t.equal(csv({ { b = 1, a = "x" }, { b = 2.5 }, { a = { 1, 2 }, b = true } }), 'a,b\nx,1\n,2.5\n"[1,2]",true\n')
   t.equal(csv({ { b = 1, a = "x", c = 0 } }, { columns = { "b", "a" }, separator = ";" }), "b;a\n1;x\n")
