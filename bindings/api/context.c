@@ -2,7 +2,6 @@
 #include <sched.h>
 
 #include "api/core.h"
-#include "base/clock.h"
 #include "spark/modules.h"
 #include "spark/spark_executor.h"
 #include "worker/accumulator.h"
@@ -109,8 +108,7 @@ Driver *api_push_context(lua_State *L, const Options *options, lua_CFunction pre
     lua_pushcfunction(L, api_open);
     lua_call(L, 0, 0);
     Driver *driver = lua_newuserdatauv(L, sizeof *driver, 2);
-    *driver = (Driver){
-        .jit = options->jit, .prepare = prepare, .prepare_data = data, .collected_at = clock_seconds()};
+    *driver = (Driver){.jit = options->jit, .prepare = prepare, .prepare_data = data};
     luaL_setmetatable(L, CONTEXT_TYPE);
     Error error;
     if (!driver_start(driver, options, &error)) {

@@ -27,8 +27,7 @@ struct Driver {
     lua_CFunction prepare;
     void *prepare_data;
     Handle *handles;
-    lua_State *running;  /* the thread that waits for a job */
-    double collected_at; /* when the driver last ran the collector */
+    lua_State *running; /* the thread that waits for a job */
 };
 
 /* Pushes a handle with no object yet, so that nothing can raise between making one and storing it.
@@ -44,8 +43,6 @@ void handle_type_new(lua_State *L, const char *type);
 
 /* Pushes the `sc` of the `sc` or RDD at `owner`. */
 void context_push(lua_State *L, int owner);
-/* Runs the collector if it is due. Never raises. */
-void driver_collect(lua_State *L, Driver *driver);
 
 Rdd *rdd_check_laid_out(lua_State *L, int index);
 /* The partition, from 0, that the Lua integer at `index` names. */

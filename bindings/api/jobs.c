@@ -4,24 +4,12 @@
 #include <stdlib.h>
 
 #include "api/core.h"
-#include "base/clock.h"
 #include "base/machine.h"
 #include "rdd/kinds.h"
 #include "rdd/narrow.h"
 #include "record/order.h"
+#include "worker/pacing.h"
 #include "worker/records.h"
-
-/* The collector cannot see the caches and shuffles behind a small userdata. Whatever they hold took time to
- * make, so it is run by the clock: about this long passes for each KiB that it has to visit, which keeps its
- * share of the time to a few percent. */
-#define COLLECTION_SECONDS_PER_KIB 40e-6
-
-void driver_collect(lua_State *L, Driver *driver) {
-    double due = driver->collected_at + lua_gc(L, LUA_GCCOUNT) * COLLECTION_SECONDS_PER_KIB;
-    if (clock_seconds() < due || lua_gc(L, LUA_GCISRUNNING) != 1) return;
-    lua_gc(L, LUA_GCCOLLECT);
-    driver->collected_at = clock_seconds();
-}
 
 bool api_run(lua_State *L, int owner, const Job *job, Error *error) {
     Driver *driver = luaL_testudata(L, owner, CONTEXT_TYPE);
@@ -36,13 +24,13 @@ bool api_run(lua_State *L, int owner, const Job *job, Error *error) {
         named.site = call.site;
     }
     driver->running = L;
-    driver_collect(L, driver);
+    pacing_collect_if_due(L);
     bool succeeded = engine_run(driver->engine, &named, error);
     driver->running = NULL;
     return succeeded;
 }
 
-#define UNCOLLECTED_RECORDS 10000
+#define UNCOLLECTED_BYTES (64 * KIB)
 /* Tasks can outrun the decoding. This many results may wait, so that one slow task seldom idles the rest. */
 #define WAITING_RESULTS_PER_WORKER ((size_t)64)
 
@@ -66,6 +54,7 @@ typedef struct Results {
     lua_State *L;
     Form form;
     bool pairs;
+    bool is_begun; /* the action has decoded much already */
     uint64_t count;
     size_t bytes, byte_limit; /* of the results that the driver keeps */
     lua_Integer length;       /* of the list that records are added to */
@@ -139,6 +128,16 @@ static int add_result(lua_State *L) {
     return 0;
 }
 
+/* All that decoding allocates stays alive, so collecting meanwhile would only cost time. */
+static int call_uncollected(Results *results, int arguments) {
+    lua_State *L = results->L;
+    if (!results->is_begun) pacing_settle(L);
+    results->is_begun = true;
+    int held = pacing_hold(L), status = lua_pcall(L, arguments, 0, 0);
+    pacing_release(L, held);
+    return status;
+}
+
 static bool decode(Results *results, TaskResult *result, Error *error) {
     results->latest = result;
     lua_State *L = results->L;
@@ -146,11 +145,7 @@ static bool decode(Results *results, TaskResult *result, Error *error) {
     lua_pushvalue(L, RDD);
     lua_pushlightuserdata(L, results);
     lua_pushvalue(L, INTO);
-    /* All that decoding allocates stays alive, so collecting meanwhile would only cost time. */
-    bool pauses = result->count >= UNCOLLECTED_RECORDS && lua_gc(L, LUA_GCISRUNNING) == 1;
-    if (pauses) lua_gc(L, LUA_GCSTOP);
-    int status = lua_pcall(L, 3, 0, 0);
-    if (pauses) lua_gc(L, LUA_GCRESTART);
+    int status = results->bytes < UNCOLLECTED_BYTES ? lua_pcall(L, 3, 0, 0) : call_uncollected(results, 3);
     if (status == LUA_OK) return true;
     const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "a result cannot be read";
     error_set(error, status == LUA_ERRMEM ? ERROR_MEMORY : ERROR_USAGE, "%s", message);
@@ -234,6 +229,7 @@ static int core_run(lua_State *L) {
         .L = L,
         .form = (Form)luaL_checkoption(L, FORM, NULL, form_names),
         .pairs = api_check_rdd(L, RDD)->pairs,
+        .is_begun = lua_rawlen(L, INTO) * sizeof(Value) >= UNCOLLECTED_BYTES,
         .byte_limit = api_check_rdd(L, RDD)->home->settings->memory,
         .length = (lua_Integer)lua_rawlen(L, INTO),
     };

@@ -2,6 +2,7 @@
 #include "api/core.h"
 #include "record/table.h"
 #include "worker/define.h"
+#include "worker/pacing.h"
 
 static const char *const op_names[] = {
     [STEP_MAP] = "map",
@@ -56,7 +57,7 @@ static int define(lua_State *L) {
 
 static int core_step(lua_State *L) {
     lua_settop(L, ARGUMENTS);
-    if (!lua_isnil(L, OWNER)) driver_collect(L, api_check_driver(L, OWNER));
+    pacing_collect_if_due(L);
     return call_located(L, define);
 }
 

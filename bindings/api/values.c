@@ -1,6 +1,7 @@
 /* Lua values as records: parameters, copies, comparisons and the blobs of parallelize. */
 #include "api/core.h"
 #include "record/order.h"
+#include "worker/pacing.h"
 #include "worker/records.h"
 
 #define BUFFER_TYPE "sparkl.Buffer"
@@ -118,7 +119,7 @@ static void release_blob(void *blob) {
 
 static int core_blob(lua_State *L) {
     luaL_checktype(L, 2, LUA_TTABLE);
-    driver_collect(L, api_check_driver(L, 1));
+    pacing_collect_if_due(L);
     ListEncoder encoder = {.bytes = api_push_buffer(L)};
     lua_pushcfunction(L, append_items);
     lua_pushlightuserdata(L, &encoder);

@@ -7,6 +7,7 @@
 #include "worker/module_code.h"
 #include "worker/module_loading.h"
 #include "worker/modules.h"
+#include "worker/pacing.h"
 #include "worker/records.h"
 #include "worker/stack.h"
 #include "worker/watch.h"
@@ -38,6 +39,7 @@ static int no_task(lua_State *L) {
 void state_open_worker(lua_State *L) {
     module_code_open(L);
     lua_newtable(L);
+    pacing_open(L);
     records_open(L);
     helpers_register(L);
     json_register(L);

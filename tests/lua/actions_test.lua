@@ -200,6 +200,27 @@ t.test("takeSample favours no record and no order", function()
   for _, order in ipairs({ "ab", "ac", "ba", "bc", "ca", "cb" }) do t.near(counts[order], 100, 35) end
 end)
 
+t.test("large results that are dropped do not pile up, and the collector's settings stay", function()
+  local rows = sc:range(1, 20000, 1, 2):map(function(i) return { i, i } end):cache()
+  for _, mode in ipairs({ "generational", "incremental" }) do
+    collectgarbage(mode)
+    collectgarbage()
+    local before = collectgarbage("count")
+    rows:collect()
+    local one = collectgarbage("count") - before
+    for _ = 1, 30 do rows:collect() end
+    t.equal(collectgarbage("count") < 2 * before + 6 * one, true, mode)
+    t.equal(collectgarbage(mode), mode)
+  end
+  collectgarbage("stop")
+  local pause = collectgarbage("setpause", 160)
+  rows:collect()
+  t.equal(collectgarbage("isrunning"), false)
+  collectgarbage("restart")
+  rows:collect()
+  t.equal({ collectgarbage("isrunning"), collectgarbage("setpause", pause) }, { true, 160 })
+end)
+
 t.test("toLocalIterator computes only a few partitions ahead", function()
   t.withContext({ master = "local[2]" }, function(sc)
     local traced, calls = t.traced()
