@@ -38,11 +38,6 @@ void feed_locate_latest(const Feed *feed, Buffer *place) {
     if (feed->position) stream_locate(feed->stream, feed->position - 1, place);
 }
 
-void chain_add_span(Chain *chain, size_t first, uint64_t from, uint64_t to) {
-    OriginSpan span = {first, from, to};
-    buffer_append(&chain->spans, &span, sizeof span);
-}
-
 static size_t output_count(const Chain *chain) {
     return chain->out.count + chain->counted;
 }

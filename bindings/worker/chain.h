@@ -86,6 +86,7 @@ typedef struct Chain {
     size_t depth, expansion_capacity;
     int anchors; /* a registry reference to the table that holds their Lua values */
     int references[2];
+    Lent lent; /* for the record that they came from */
 
     BatchBuilder out;
     size_t counted; /* in place of `out`, for a consumer that only counts */
@@ -98,8 +99,14 @@ typedef struct Chain {
 void chain_absorb_follower(Chain *chain);
 /* Moves on to the next batch. */
 bool feed_refill(Chain *chain, Feed *feed, Error *error);
-void chain_add_span(Chain *chain, size_t first, uint64_t from, uint64_t to);
 void feed_locate_latest(const Feed *feed, Buffer *place);
+
+static inline void chain_add_span(Chain *chain, size_t first, uint64_t from, uint64_t to) {
+    OriginSpan *span = (OriginSpan *)buffer_reserve(&chain->spans, sizeof *span);
+    if (!span) return;
+    *span = (OriginSpan){first, from, to};
+    chain->spans.size += sizeof *span;
+}
 
 /* Runs until the output is full, or the expansions and `to_interpret` records of the batch are used up. */
 bool interpreter_run(Chain *chain, Error *error);

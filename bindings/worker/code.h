@@ -1,11 +1,12 @@
 /* The bytes of a defined step:
  *
- *   CodeHeader, label, site, package.path and package.cpath (each with a NUL), the graphs of its patches, and
- * last the graph whose roots are its slots
+ *   CodeHeader, label, site, package.path and package.cpath (each with a NUL), Code.fields, the graphs of its
+ *   patches, and last the graph whose roots are its slots
  *
  * A patch is a list of changes to the worker's modules, classes and globals that the step needs in force. */
 #pragma once
 
+#include "record/codec.h"
 #include "worker/graph.h"
 #include "worker/step.h"
 
@@ -21,9 +22,14 @@ typedef struct CodeHeader {
     uint8_t has_function, has_accumulators;
 } CodeHeader;
 
+#define READ_FIELDS_LIMIT 32
+
 typedef struct Code {
     CodeHeader header;
     const char *label, *site, *path, *cpath;
+    /* For a single value, or a key and a value (a combiner's is a pair's): nil, or a table whose keys are all
+     * that the function reads of it. A string key ends with a NUL. See field_reads.h. */
+    Value fields[2];
     const char *graphs;
 } Code;
 
@@ -34,6 +40,7 @@ static inline Code code_read(Slice bytes) {
     code.site = code.label + strlen(code.label) + 1;
     code.path = code.site + strlen(code.site) + 1;
     code.cpath = code.path + strlen(code.path) + 1;
-    code.graphs = code.cpath + strlen(code.cpath) + 1;
+    code.graphs =
+        value_read(value_read(code.cpath + strlen(code.cpath) + 1, &code.fields[0]), &code.fields[1]);
     return code;
 }

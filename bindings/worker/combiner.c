@@ -6,6 +6,7 @@
 #include "worker/records.h"
 #include "worker/results.h"
 #include "worker/stack.h"
+#include "worker/stand_in.h"
 #include "worker/tally.h"
 
 #define TREE_DEPTH_LIMIT 16
@@ -188,9 +189,9 @@ static inline void push_state(lua_State *L, LuaCombiner *self, Value state) {
     }
 }
 
-static inline void fold_one(lua_State *L, const Fold *fold, Value *state, Value value) {
+static inline void fold_one(lua_State *L, Fold *fold, Value *state, Value value) {
     LuaCombiner *self = fold->self;
-    const LiveStep *step = self->live.steps;
+    LiveStep *step = self->live.steps;
     bool is_first = state->kind == VALUE_NIL;
     int slot = fold->merging && step->slots[SLOT_MERGE] != LUA_NOREF ? SLOT_MERGE : SLOT_FUNCTION;
     if (is_first && !fold->merging && step->slots[SLOT_CREATE] != LUA_NOREF) {
@@ -202,8 +203,9 @@ static inline void fold_one(lua_State *L, const Fold *fold, Value *state, Value 
     self->worker->merging = fold->merging || (slot == SLOT_FUNCTION && step->run->code.header.add_merges);
     lua_rawgeti(L, LUA_REGISTRYINDEX, step->slots[slot]);
     if (slot != SLOT_CREATE) push_state(L, self, is_first ? value_in(buffer_slice(&self->zero)) : *state);
-    record_push(L, value);
+    if (slot != SLOT_FUNCTION || !stand_in_push(L, step, 1, value)) record_push(L, value);
     lua_call(L, slot == SLOT_CREATE ? 1 : 2, LUA_MULTRET);
+    fold->activity.lent = (Lent){0};
     if (UNLIKELY(lua_isnoneornil(L, RESULT)))
         raise_plain(L,
                     "the function returned nil, but must return the combined value, even if it has changed a "
@@ -240,7 +242,11 @@ static bool fold_batch(Fold *fold, Error *error) {
 
 static bool combiner_add(Combiner *combiner, Value *const *states, const Batch *records, Stream *source,
                          Error *error) {
-    Fold fold = {{describe_input, locate_input}, (LuaCombiner *)combiner, states, records, .source = source};
+    Fold fold = {{.describe = describe_input, .locate = locate_input},
+                 (LuaCombiner *)combiner,
+                 states,
+                 records,
+                 .source = source};
     fold.self->added += records->count;
     if (fold_batch(&fold, error)) return true;
     fold.self->added -= records->count - fold.position;
@@ -248,7 +254,7 @@ static bool combiner_add(Combiner *combiner, Value *const *states, const Batch *
 }
 
 static bool combiner_merge(Combiner *combiner, Value *const *states, const Batch *partials, Error *error) {
-    Fold fold = {{describe_input, NULL}, (LuaCombiner *)combiner, states, partials, .merging = true};
+    Fold fold = {{.describe = describe_input}, (LuaCombiner *)combiner, states, partials, .merging = true};
     return fold_batch(&fold, error);
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "worker/stack.h"
+#include "worker/stand_in.h"
 #include "worker/tally.h"
 #include "worker/unpack.h"
 #include "worker/write_targets.h"
@@ -275,6 +276,7 @@ static void release_step(LiveStep *step, Worker *worker) {
     if (worker->task) witness_draws(step, worker->task);
     tallies_free(step, worker);
     luaL_unref(worker->L, LUA_REGISTRYINDEX, step->run->write_targets);
+    stand_ins_free(step, worker);
     release_copy(step->run->copy, worker);
 }
 

@@ -12,7 +12,8 @@ typedef struct StepRun {
     struct Copy *copy;
     struct Tally *tallies;
     int write_targets; /* a registry reference to a foreach's watch on them, or LUA_NOREF */
-    bool displaces;    /* loading it put an earlier step's patches out of force */
+    struct StandIn *stand_ins[2];
+    bool displaces; /* loading it put an earlier step's patches out of force */
 } StepRun;
 
 /* Consecutive steps, loaded. */

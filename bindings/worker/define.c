@@ -5,6 +5,7 @@
 #include "worker/ambient.h"
 #include "worker/broadcast.h"
 #include "worker/code.h"
+#include "worker/field_reads.h"
 #include "worker/inspect.h"
 #include "worker/records.h"
 #include "worker/slots.h"
@@ -210,6 +211,7 @@ StepDefinition step_define(lua_State *L, const StepSpec *spec) {
         append_search_paths(L, code); /* every use of a module counts as writing */
     else
         buffer_append(code, "\0", 2);
+    field_reads_append(L, packer, &header, spec->slots[SLOT_FUNCTION], code);
     buffer_clear(blobs);
     list_shared_variables(L, spec, packer, &header, blobs);
     append_graphs(L, packer, &header);

@@ -1,8 +1,8 @@
 /* Running a chain's functions in Lua. A record goes through all the steps before the next one starts. A step
  * that returns a list or iterator leaves an Expansion, and the innermost of those is the source of the next
  * record; so nothing recurses, and the work can stop whenever the output is full. */
-#include "record/order.h"
 #include "worker/chain.h"
+#include "worker/feed.h"
 #include "worker/records.h"
 #include "worker/reshape.h"
 #include "worker/results.h"
@@ -40,20 +40,6 @@ static int input_width(const LiveStep *step) {
     return step->op >= STEP_PARTITION ? 0 : 1 + step->pairs_in;
 }
 
-static inline void push_passed(lua_State *L, Value value) {
-    if (LIKELY(value.kind != VALUE_REFERENCE))
-        record_push(L, value);
-    else
-        lua_rawgeti(L, LUA_REGISTRYINDEX, value.integer);
-}
-
-/* Pushes record `index` of the batch, and returns its width. */
-static inline int push_record(lua_State *L, const Batch *batch, size_t index) {
-    if (batch->keys) push_passed(L, batch->keys[index]);
-    push_passed(L, batch_value(batch, index));
-    return 1 + (batch->keys != NULL);
-}
-
 static void describe_record(Activity *activity, lua_State *L) {
     Run *run = (Run *)activity;
     const Chain *chain = run->chain;
@@ -78,12 +64,7 @@ static void locate_record(Activity *activity, Buffer *place) {
     if (chain->feed_count == 1) feed_locate_latest(chain->feeds, place);
 }
 
-static Value pass(lua_State *L, Chain *chain, int index) {
-    Value value;
-    if (LIKELY(record_scalar(L, index, &value))) {
-        if (!value_keep(&value, &chain->out.arena)) raise_no_memory(L);
-        return value;
-    }
+static Value pass_object(lua_State *L, Chain *chain, int index) {
     if (!chain->by_reference) {
         const char *name = !chain->stream.pairs ? "record" : index == RECORD ? "key" : "value";
         return record_keep(L, index, name, &chain->out.arena);
@@ -98,7 +79,14 @@ static Value pass(lua_State *L, Chain *chain, int index) {
     return (Value){.kind = VALUE_REFERENCE, .integer = *reference};
 }
 
-static void note_origin(Run *run) {
+static inline Value pass(lua_State *L, Chain *chain, int index) {
+    Value value;
+    if (UNLIKELY(!record_scalar(L, index, &value))) return pass_object(L, chain, index);
+    if (!value_keep(&value, &chain->out.arena)) raise_no_memory(L);
+    return value;
+}
+
+static inline void note_origin(Run *run) {
     Chain *chain = run->chain;
     if (chain->feed_count != 1) return;
     uint64_t read = chain->feeds->before + chain->feeds->position;
@@ -107,18 +95,34 @@ static void note_origin(Run *run) {
     run->noted = read;
 }
 
-static void emit(lua_State *L, Run *run) {
+/* Whether the consumer wants no more of a record than that there is one. */
+static inline bool is_only_counted(Chain *chain) {
+    if (chain->stream.hints.only_counts) chain->is_full = ++chain->counted >= chain->limit;
+    return chain->stream.hints.only_counts;
+}
+
+static inline void add_output(lua_State *L, Run *run, Value key, Value value) {
     Chain *chain = run->chain;
-    if (chain->stream.hints.only_counts) {
-        chain->is_full = ++chain->counted >= chain->limit;
-        return;
-    }
-    run->width = 1 + chain->stream.pairs;
-    Value first = pass(L, chain, RECORD), last = chain->stream.pairs ? pass(L, chain, RECORD + 1) : first;
     note_origin(run);
     Error error;
-    if (!batch_builder_add(&chain->out, first, last, &error)) raise_no_memory(L);
+    if (!batch_builder_add(&chain->out, key, value, &error)) raise_no_memory(L);
     chain->is_full |= chain->out.count >= chain->limit || batch_builder_is_full(&chain->out);
+}
+
+static inline void emit(lua_State *L, Run *run) {
+    Chain *chain = run->chain;
+    if (is_only_counted(chain)) return;
+    run->width = 1 + chain->stream.pairs;
+    Value first = pass(L, chain, RECORD);
+    add_output(L, run, first, chain->stream.pairs ? pass(L, chain, RECORD + 1) : first);
+}
+
+static inline void emit_copy(lua_State *L, Run *run, Value key, Value value) {
+    Chain *chain = run->chain;
+    if (is_only_counted(chain)) return;
+    Arena *arena = &chain->out.arena;
+    if ((chain->stream.pairs && !value_keep(&key, arena)) || !value_keep(&value, arena)) raise_no_memory(L);
+    add_output(L, run, key, value);
 }
 
 /* Makes the `width` values from `first` up the record in hand. */
@@ -148,51 +152,24 @@ static inline void take_pair(lua_State *L, int first) {
     take_record(L, first, 2);
 }
 
-static bool is_callable(lua_State *L, int index) {
-    if (lua_isfunction(L, index)) return true;
-    if (luaL_getmetafield(L, index, "__call") == LUA_TNIL) return false;
-    lua_pop(L, 1);
-    return !lua_istable(L, index) || lua_rawlen(L, index) == 0;
-}
-
-/* Of several keys that are out of place it names the least, so that the error is the same in every run. */
-static lua_Integer check_list(lua_State *L, int list) {
-    lua_Integer count = (lua_Integer)lua_rawlen(L, list);
-    int stray = list + 1, key = list + 2;
-    Value least = value_nil();
-    lua_pushnil(L);
-    for (lua_pushnil(L); lua_next(L, list); lua_settop(L, key)) {
-        if (lua_isinteger(L, key) && (lua_Unsigned)lua_tointeger(L, key) - 1 < (lua_Unsigned)count) continue;
-        Value scalar;
-        if (!record_scalar(L, key, &scalar)) scalar = value_nil();
-        if (!lua_isnil(L, stray) && value_compare(scalar, least) >= 0) continue;
-        least = scalar;
-        lua_copy(L, key, stray);
+/* Gives the items of a flatMap's list for as long as they are scalars that go straight to the output, and
+ * returns how many those were. Most such lists are short, and then need no Expansion. */
+static lua_Integer emit_items(lua_State *L, Run *run, size_t at, int list, lua_Integer count) {
+    const Chain *chain = run->chain;
+    if (at + 1 < chain->step_count || chain->follower || chain->stream.pairs) return 0;
+    lua_Integer done = 0;
+    for (; done < count && !chain->is_full; done++, lua_settop(L, list)) {
+        Value item;
+        if (lua_rawgeti(L, list, done + 1) == LUA_TNIL || !record_scalar(L, list + 1, &item)) break;
+        emit_copy(L, run, item, item);
     }
-    if (!lua_isnil(L, stray))
-        raise_plain(
-            L,
-            "the function returned a table that is not a list without holes (it has the key %s): return "
-            "{t} to give it as one record, or pairs(t) from flatMapToPair to give its entries",
-            record_describe(L, stray));
     lua_settop(L, list);
-    if (UNLIKELY(luaL_len(L, list) != count))
-        raise_plain(L, "the function returned a table whose __len is not the number of items that it holds: "
-                       "return a plain list or an iterator");
-    return count;
-}
-
-static bool takes_arguments(lua_State *L, int iterator) {
-    if (lua_iscfunction(L, iterator)) return false;
-    if (!lua_isfunction(L, iterator)) return true;
-    lua_Debug about;
-    lua_pushvalue(L, iterator);
-    lua_getinfo(L, ">u", &about);
-    return about.nparams > 0 || about.isvararg;
+    return done;
 }
 
 /* Starts on the list or iterator that the step has returned from `first` up. */
-static void expand(lua_State *L, Chain *chain, size_t at, int first) {
+static void expand(lua_State *L, Run *run, size_t at, int first) {
+    Chain *chain = run->chain;
     const LiveStep *step = &chain->live.steps[at];
     Expansion expansion = {EXPAND_LIST, .step = at};
     luaL_checkstack(L, LUA_MINSTACK, NULL);
@@ -200,13 +177,15 @@ static void expand(lua_State *L, Chain *chain, size_t at, int first) {
         results_take(L, step, first, 1);
         return;
     }
-    if (is_callable(L, first)) {
+    if (result_is_callable(L, first)) {
         expansion.kind =
-            lua_gettop(L) > first || takes_arguments(L, first) ? EXPAND_GENERIC_FOR : EXPAND_CALL;
+            lua_gettop(L) > first || result_takes_arguments(L, first) ? EXPAND_GENERIC_FOR : EXPAND_CALL;
         results_take(L, step, first, expansion.kind == EXPAND_CALL ? 1 : HELD_CLOSING);
     } else if (lua_istable(L, first)) {
         results_take(L, step, first, 1);
-        expansion.count = check_list(L, first);
+        expansion.count = result_check_list(L, first);
+        expansion.position = emit_items(L, run, at, first, expansion.count);
+        if (expansion.position == expansion.count) return;
     } else {
         raise_plain(
             L, "the function returned %s, but must return a list, an iterator or nil: {x} gives one record",
@@ -328,8 +307,9 @@ static void join_pair(lua_State *L) {
 }
 
 /* Returns whether a record goes on to the next step. */
-static inline bool run_step(lua_State *L, Chain *chain, size_t at, int width) {
-    const LiveStep *step = &chain->live.steps[at];
+static inline bool run_step(lua_State *L, Run *run, size_t at) {
+    const LiveStep *step = run->chain->worker->step = &run->chain->live.steps[at];
+    int width = run->width = 1 + step->pairs_in;
     switch (step->op) {
     case STEP_MAP:
     case STEP_FILTER_MAP: return run_map(L, step, width);
@@ -338,8 +318,8 @@ static inline bool run_step(lua_State *L, Chain *chain, size_t at, int width) {
         lua_pop(L, 1);
         return keeps;
     }
-    case STEP_FLAT_MAP: expand(L, chain, at, call(L, step, width, width, LUA_MULTRET)); return false;
-    case STEP_FLAT_MAP_VALUES: expand(L, chain, at, call(L, step, width, 1, LUA_MULTRET)); return false;
+    case STEP_FLAT_MAP: expand(L, run, at, call(L, step, width, width, LUA_MULTRET)); return false;
+    case STEP_FLAT_MAP_VALUES: expand(L, run, at, call(L, step, width, 1, LUA_MULTRET)); return false;
     case STEP_FOREACH: call(L, step, width, width, 0); return false;
     case STEP_MAP_VALUES:
         call_for_one(L, step, width, 1, "value");
@@ -372,46 +352,42 @@ static bool takes_on_follower(lua_State *L, Chain *chain) {
 static inline void run_steps(lua_State *L, Run *run, size_t first) {
     Chain *chain = run->chain;
     for (size_t at = first;
-         at < chain->step_count || (UNLIKELY(chain->follower) && takes_on_follower(L, chain)); at++) {
-        chain->worker->step = &chain->live.steps[at];
-        run->width = 1 + chain->live.steps[at].pairs_in;
-        if (!run_step(L, chain, at, run->width)) return;
-    }
+         at < chain->step_count || (UNLIKELY(chain->follower) && takes_on_follower(L, chain)); at++)
+        if (!run_step(L, run, at)) return;
     emit(L, run);
 }
 
-typedef struct FeedHandle {
-    Feed *feed; /* NULL once the chain has closed */
-    Chain *chain;
-} FeedHandle;
-
-/* The iterator that a partition step is given. */
-static int next_input(lua_State *L) {
-    const FeedHandle *handle = lua_touserdata(L, lua_upvalueindex(1));
-    Feed *feed = handle->feed;
-    if (UNLIKELY(!feed)) return luaL_error(L, "a partition's iterator is used after its operation has ended");
-    Worker *worker = handle->chain->worker;
-    if (UNLIKELY(feed->position == feed->batch.count)) {
-        if (!feed->ended && !worker->is_doomed)
-            worker->is_doomed = !feed_refill(handle->chain, feed, &worker->doom);
-        if (worker->is_doomed) raise_plain(L, "the partition could not be read");
-        live_steps_activate_in_call(&handle->chain->live, L);
-        if (feed->ended) {
-            lua_pushnil(L);
-            return 1;
-        }
-        worker->task->metrics.function_records += feed->batch.count;
+/* Takes a record with a table in it as far as it can go without that being made in Lua. */
+static void run_encoded(lua_State *L, Run *run, Value key, Value value) {
+    Chain *chain = run->chain;
+    for (size_t at = 0; at < chain->step_count; at++, lua_settop(L, ANCHORS)) {
+        LiveStep *step = chain->worker->step = &chain->live.steps[at];
+        if (step->op == STEP_KEYS) value = key;
+        if (step->op == STEP_KEYS || step->op == STEP_VALUES) continue;
+        run->width = 0;
+        bool stays = push_for_step(L, step, step->pairs_in, key, value) && step->op == STEP_FILTER;
+        if (!run_step(L, run, at)) return;
+        if (stays && !chain->worker->is_debugged) continue;
+        run_steps(L, run, at + 1);
+        return;
     }
-    return push_record(L, &feed->batch, feed->position++);
+    chain->follower = NULL;
+    emit_copy(L, run, key, value);
 }
 
-static void push_iterator(lua_State *L, Chain *chain, size_t input) {
-    FeedHandle *handle = lua_newuserdatauv(L, sizeof *handle, 0);
-    *handle = (FeedHandle){&chain->feeds[input], chain};
-    lua_pushvalue(L, -1);
-    lua_rawseti(L, ANCHORS, -1 - (lua_Integer)input);
-    chain->feeds[input].handle = &handle->feed;
-    lua_pushcclosure(L, next_input, 1);
+static inline void run_input(lua_State *L, Run *run, Feed *feed) {
+    size_t at = feed->position++;
+    Value value = batch_value(&feed->batch, at), key = feed->batch.keys ? feed->batch.keys[at] : value;
+    uint32_t most = key.kind > value.kind ? key.kind : value.kind;
+    run->chain->worker->step = run->chain->live.steps;
+    run->width = 0;
+    run->activity.lent = (Lent){0};
+    if (most >= VALUE_LIST && most != VALUE_REFERENCE) {
+        run_encoded(L, run, key, value);
+    } else {
+        push_record(L, &feed->batch, at);
+        run_steps(L, run, 0);
+    }
 }
 
 static void start_partition(lua_State *L, Run *run) {
@@ -421,13 +397,13 @@ static void start_partition(lua_State *L, Run *run) {
     lua_rawgeti(L, LUA_REGISTRYINDEX, step->slots[SLOT_FUNCTION]);
     if (step->op == STEP_PARTITION_WITH_INDEX) lua_pushinteger(L, (lua_Integer)step->partition + 1);
     if (chain->argument.kind != VALUE_NIL) record_push(L, chain->argument);
-    for (size_t i = 0; i < chain->feed_count; i++) push_iterator(L, chain, i);
+    for (size_t i = 0; i < chain->feed_count; i++) feed_push_iterator(L, chain, i, ANCHORS);
     lua_call(L, lua_gettop(L) - RECORD, step->op == STEP_FOREACH_PARTITION ? 0 : LUA_MULTRET);
     if (step->op == STEP_PARTITION_RESULT) {
         results_take(L, step, RECORD, 1);
         if (!lua_isnil(L, RECORD)) emit(L, run);
     } else if (step->op != STEP_FOREACH_PARTITION) {
-        expand(L, chain, 0, RECORD);
+        expand(L, run, 0, RECORD);
     }
 }
 
@@ -461,17 +437,16 @@ static int run_records(lua_State *L) {
         if (!chain->to_interpret || feed->position == feed->batch.count) break;
         chain->to_interpret--;
         chain->stream.task->metrics.function_records++;
-        chain->worker->step = chain->live.steps;
-        run->width = 0;
-        push_record(L, &feed->batch, feed->position++);
-        run_steps(L, run, 0);
+        run_input(L, run, feed);
     }
     return 0;
 }
 
 bool interpreter_run(Chain *chain, Error *error) {
-    Run run = {{describe_record, locate_record}, .chain = chain, .noted = UINT64_MAX};
-    return worker_call(chain->worker, run_records, &run.activity, error);
+    Run run = {{describe_record, locate_record, chain->lent}, .chain = chain, .noted = UINT64_MAX};
+    bool succeeded = worker_call(chain->worker, run_records, &run.activity, error);
+    chain->lent = chain->depth ? run.activity.lent : (Lent){0};
+    return succeeded;
 }
 
 static int finish_steps(lua_State *L) {

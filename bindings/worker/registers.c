@@ -10,8 +10,8 @@ bool register_is_written(Instruction i, int target) {
     case OP_FORPREP:
     case OP_FORLOOP: return i.a <= target && target <= i.a + 3;
     case OP_CALL:
-    case OP_TAILCALL:
-    case OP_VARARG: return target >= i.a;
+    case OP_TAILCALL: return target >= i.a;
+    case OP_VARARG: return target >= i.a && (i.c == 0 || target < i.a + i.c - 1);
     case OP_TESTSET:
     case OP_CLOSURE: return target == i.a;
     default: break;
@@ -70,8 +70,7 @@ static bool is_captured(const Prototype *prototype, int target) {
     return false;
 }
 
-/* Whether the instruction may store the register's value, write into it, or show it to other code. */
-static bool exposes_register(Instruction i, int target) {
+bool register_is_exposed(Instruction i, int target) {
     switch (i.op) {
     case OP_GETTABLE: return target == i.c;
     case OP_SETTABUP: return !i.k && target == i.c;
@@ -87,9 +86,9 @@ static bool exposes_register(Instruction i, int target) {
     case OP_RETURN1: return target == i.a;
     case OP_CONCAT:
     case OP_CALL:
-    case OP_TAILCALL:
-    case OP_SETLIST:
-    case OP_TFORPREP: return target >= i.a;
+    case OP_TAILCALL: return target >= i.a && (i.b == 0 || target < i.a + i.b);
+    case OP_SETLIST: return target >= i.a && (i.b == 0 || target <= i.a + i.b);
+    case OP_TFORPREP: return target >= i.a && target < i.a + 4;
     case OP_RETURN: return target >= i.a && (i.b == 0 || target < i.a + i.b - 1);
 
     /* With one operand, only the value's own metatable could be called. */
@@ -106,8 +105,35 @@ static int branch_target(Instruction i, int pc) {
     return -1;
 }
 
+typedef struct Walk {
+    const Prototype *prototype;
+    int target;
+    RegisterVisitor visit;
+    void *data;
+    uint8_t seen[LONGEST_FUNCTION / 8];
+} Walk;
+
+static bool walk_from(Walk *walk, int pc) {
+    for (; pc < walk->prototype->code_count && !(walk->seen[pc / 8] >> pc % 8 & 1); pc++) {
+        walk->seen[pc / 8] |= (uint8_t)(1 << pc % 8);
+        Instruction i = prototype_instruction(walk->prototype, pc);
+        if (!walk->visit(walk->data, pc, walk->target)) return false;
+        bool may_keep = i.op == OP_TESTSET || i.op == OP_FORPREP || i.op == OP_FORLOOP;
+        if (!may_keep && register_is_written(i, walk->target)) break;
+        if (branch_target(i, pc) >= 0 && !walk_from(walk, branch_target(i, pc))) return false;
+        if (i.op == OP_JMP || (i.op >= OP_RETURN && i.op <= OP_RETURN1)) break;
+    }
+    return true;
+}
+
+bool register_follow(const Prototype *prototype, int pc, int target, RegisterVisitor visit, void *data) {
+    return prototype->code_count <= LONGEST_FUNCTION && !is_captured(prototype, target) &&
+           walk_from(&(Walk){prototype, target, visit, data, {0}}, pc);
+}
+
 typedef struct Trace {
     const Prototype *prototype;
+    int level;  /* of the value that is being followed */
     int levels; /* the shallowest level that is exposed */
     int steps_left;
     int nesting;
@@ -115,34 +141,29 @@ typedef struct Trace {
 
 static void trace_value(Trace *trace, int pc, int target, int level);
 
-/* Follows every path from `pc` on for as long as the register keeps its value. */
-static void trace_from(Trace *trace, int pc, int target, int level, uint8_t *seen) {
-    for (; level < trace->levels && pc < trace->prototype->code_count && !(seen[pc / 8] >> pc % 8 & 1);
-         pc++) {
-        seen[pc / 8] |= (uint8_t)(1 << pc % 8);
-        Instruction i = prototype_instruction(trace->prototype, pc);
-        if (--trace->steps_left < 0 || exposes_register(i, target)) trace->levels = level;
-        if ((i.op == OP_MOVE || i.op == OP_TESTSET) && i.b == target) trace_value(trace, pc, i.a, level);
-        if (i.op >= OP_GETTABLE && i.op <= OP_GETFIELD && i.b == target)
-            trace_value(trace, pc, i.a, level + 1);
-        if (i.op != OP_TESTSET && i.op != OP_FORPREP && i.op != OP_FORLOOP && register_is_written(i, target))
-            return;
-        if (branch_target(i, pc) >= 0) trace_from(trace, branch_target(i, pc), target, level, seen);
-        if (i.op == OP_JMP || (i.op >= OP_RETURN && i.op <= OP_RETURN1)) return;
-    }
+static bool trace_use(void *data, int pc, int target) {
+    Trace *trace = data;
+    Instruction i = prototype_instruction(trace->prototype, pc);
+    if (trace->level >= trace->levels || --trace->steps_left < 0 || register_is_exposed(i, target))
+        return false;
+    if ((i.op == OP_MOVE || i.op == OP_TESTSET) && i.b == target) trace_value(trace, pc, i.a, trace->level);
+    if (i.op >= OP_GETTABLE && i.op <= OP_GETFIELD && i.b == target)
+        trace_value(trace, pc, i.a, trace->level + 1);
+    return true;
 }
 
 static void trace_value(Trace *trace, int pc, int target, int level) {
-    uint8_t seen[LONGEST_FUNCTION / 8] = {0};
-    bool is_lost = ++trace->nesting > 2 * LEVELS_FOLLOWED || is_captured(trace->prototype, target);
-    if (is_lost && level < trace->levels) trace->levels = level;
-    trace_from(trace, pc + 1, target, level, seen);
+    int outer = trace->level;
+    trace->level = level;
+    bool is_hidden = ++trace->nesting <= 2 * LEVELS_FOLLOWED &&
+                     register_follow(trace->prototype, pc + 1, target, trace_use, trace);
+    if (!is_hidden && level < trace->levels) trace->levels = level;
     trace->nesting--;
+    trace->level = outer;
 }
 
 int register_levels_read(const Prototype *prototype, int pc, int target) {
-    if (prototype->code_count > LONGEST_FUNCTION) return 0;
-    Trace trace = {prototype, LEVELS_FOLLOWED, TRACED_LIMIT, 0};
+    Trace trace = {prototype, .levels = LEVELS_FOLLOWED, .steps_left = TRACED_LIMIT};
     trace_value(&trace, pc, target, 0);
     return trace.levels;
 }

@@ -1,4 +1,4 @@
-/* The rule that no result of a user's function is lost unseen. */
+/* What a user's function has returned, and the rule that none of it is lost unseen. */
 #pragma once
 
 #include "worker/step.h"
@@ -14,3 +14,8 @@ static inline void results_take(lua_State *L, const LiveStep *step, int first, i
     if (top >= extra && !results_may_drop(L, step, extra)) results_refuse(L, step, first, extra);
     lua_settop(L, extra - 1);
 }
+
+bool result_is_callable(lua_State *L, int index);
+bool result_takes_arguments(lua_State *L, int iterator);
+/* The length of the table on top of the stack, at `list`. Raises unless all its keys are within that. */
+lua_Integer result_check_list(lua_State *L, int list);

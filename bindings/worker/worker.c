@@ -11,6 +11,7 @@
 #include "worker/quick_strings.h"
 #include "worker/records.h"
 #include "worker/stack.h"
+#include "worker/stand_in.h"
 #include "worker/state.h"
 #include "worker/task_context.h"
 #include "worker/unpack.h"
@@ -101,6 +102,7 @@ static int set_up_state(lua_State *L) {
     lua_setglobal(L, "sparkl");
     library_open_worker(L);
     quick_strings_open(L);
+    stand_ins_open(L);
     Watch *watch = watch_open(L);
     watch->update = watch_running_step;
     watch->covers = running_step_covers;
@@ -187,6 +189,7 @@ static int gather_failure(lua_State *L) {
     state_push_traceback(L, L, 1);
     lua_rawseti(L, 2, 2);
     lua_settop(L, 2);
+    stand_ins_complete(L);
     if (worker->activity->describe) worker->activity->describe(worker->activity, L);
     if (lua_gettop(L) > 2) lua_rawseti(L, 2, 3);
     lua_settop(L, 2);

@@ -12,6 +12,11 @@ struct WorkerHost {
     struct Worker *explainer; /* the driver's, made on demand */
 };
 
+/* The stand-ins for the record in hand: see stand_in.h. */
+typedef struct Lent {
+    struct StandIn *parts[2];
+} Lent;
+
 /* What is being done in a protected call, for the message if it fails. Callers embed it as a first member. */
 typedef struct Activity Activity;
 
@@ -21,6 +26,7 @@ struct Activity {
     void (*describe)(Activity *activity, lua_State *L);
     /* Optional. Appends "path:line" for that record. */
     void (*locate)(Activity *activity, Buffer *place);
+    Lent lent;
 };
 
 typedef struct Worker {
@@ -55,7 +61,8 @@ typedef struct Worker {
     struct Copy *copies_in_use;
     bool task_writes; /* one of the task's steps may write into a table that it did not make */
     bool has_completions;
-    Witness witness; /* of the task's latest step to read something; its `notes` are NULL before that */
+    bool is_debugged; /* a function has reached into others with the debug library */
+    Witness witness;  /* of the task's latest step to read something; its `notes` are NULL before that */
 
     struct PatternCache *patterns;
     /* What string.gsub last returned. */
