@@ -169,19 +169,24 @@ static bool calls_anything(const Ir *ir) {
     return false;
 }
 
-Label records_repeat(Translator *t, Loop *loop, Ref next, Ref has_room) {
+Ref is_garbage_small(Translator *t) {
+    Ir *ir = t->ir;
+    Ref texts = ir_load(ir, IR_INT, frame_texts(t), offsetof(Arena, held));
+    Ref tables = ir_load(ir, IR_INT, t->unit.frame, offsetof(Frame, scratch) + offsetof(Arena, held));
+    return ir_with(ir, IR_BELOW, ir_binary(ir, IR_ADD, texts, tables), GARBAGE_LIMIT);
+}
+
+Ref has_little_garbage(Translator *t) {
+    return calls_anything(t->ir) ? is_garbage_small(t) : ir_bool(t->ir, true);
+}
+
+Label records_repeat(Translator *t, Loop *loop, Ref next, Ref goes_on) {
     Ir *ir = t->ir;
     t->program->can_finish = !ir_is_dead(ir);
     t->changed |= t->may_log && t->guards != t->guards_in_all;
     t->guards_in_all = t->guards;
-    Ref goes_on = ir_binary(
-        ir, IR_AND, ir_binary(ir, IR_NE, next, frame_field(t, IR_INT, offsetof(Frame, end))), has_room);
-    if (calls_anything(ir)) {
-        Ref held =
-            ir_binary(ir, IR_ADD, ir_load(ir, IR_INT, frame_texts(t), offsetof(Arena, held)),
-                      ir_load(ir, IR_INT, t->unit.frame, offsetof(Frame, scratch) + offsetof(Arena, held)));
-        goes_on = ir_binary(ir, IR_AND, goes_on, ir_with(ir, IR_BELOW, held, GARBAGE_LIMIT));
-    }
+    Ref has_more = ir_binary(ir, IR_NE, next, frame_field(t, IR_INT, offsetof(Frame, end)));
+    goes_on = ir_binary(ir, IR_AND, has_more, goes_on);
     Label finished = ir_if(ir, goes_on, HINT_LIKELY);
     Operand position = operand_integer(t, next);
     loop_repeat(t, loop, &position, true);

@@ -60,7 +60,7 @@ void collector_keep_contents(Collector *collector, Table *table) {
             copy(collector, table->items, table->count * sizeof(Value), table->capacity * sizeof(Value));
     for (uint32_t i = 0; i < table->count && !collector->failed; i++)
         collector_keep(collector, &table->items[i]);
-    if (table->hash) table->hash = move_hash(collector, table->hash);
+    if (table->hash) table->hash = move_hash(collector, hash_settled(table->hash));
 }
 
 bool collector_finish(Collector *collector, Arena *old) {

@@ -18,6 +18,12 @@ void merge_add(Translator *t, Merge *merge, Operands operands) {
     merge->paths = path;
 }
 
+int merge_count(const Merge *merge) {
+    int count = 0;
+    for (const MergePath *path = merge->paths; path; path = path->next) count++;
+    return count;
+}
+
 void merge_add_one(Translator *t, Merge *merge, Operand operand) {
     merge_add(t, merge, (Operands){&operand, 1, 0});
 }

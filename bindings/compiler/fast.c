@@ -208,6 +208,7 @@ size_t fast_combiner_run(FastCombiner *combiner, bool merging, Value *const *sta
             states_prepare(&combiner->states, tier->program->state_layout, 2 * tier->program_count + merging);
         frame->position = *position;
         frame->end = *position + size_min(in->count - *position, room);
+        if (in->keys) states_fetch(&combiner->states, states + *position, frame->end - *position);
         bool has_declined = room == 0 || tier_run(tier, frame);
         tier_note_progress(tier, frame->position - *position);
         *position = frame->position;

@@ -7,21 +7,47 @@
 
 #define WORDS_AHEAD 6
 #define GROUP 64
+#define QUEUING_CAPACITY 4096
 
 Hash *hash_new(Arena *arena, size_t count) {
     size_t capacity = 4;
     while (hash_room(capacity) < count) capacity *= 2;
-    Hash *hash = arena_alloc(arena, sizeof *hash + (capacity + 1) * sizeof(HashEntry));
+    size_t queue_size = capacity >= QUEUING_CAPACITY ? QUEUE_LIMIT * sizeof(Addition) : 0;
+    Hash *hash = arena_alloc(arena, sizeof *hash + queue_size + (capacity + 1) * sizeof(HashEntry));
     if (!hash) return NULL;
-    char *entries = (char *)(hash + 1);
+    char *entries = (char *)(hash + 1) + queue_size;
     entries += -(uintptr_t)entries % sizeof(HashEntry);
-    *hash = (Hash){0, capacity, memset(entries, 0, capacity * sizeof(HashEntry))};
+    *hash = (Hash){.capacity = capacity,
+                   .entries = memset(entries, 0, capacity * sizeof(HashEntry)),
+                   .queue = queue_size ? (Addition *)(hash + 1) : NULL};
     return hash;
 }
 
 /* GCC drops the call of a function that only prefetches. */
 __attribute__((always_inline)) static inline void fetch(const Hash *hash, HashKey key) {
-    __builtin_prefetch(&hash->entries[hash_code(hash, key) & (hash->capacity - 1)]);
+    __builtin_prefetch(hash_home(hash, key));
+}
+
+/* The keys that are at home go first, while the memory beyond the others' homes is on its way. The additions
+ * to one key stay in their order. */
+void hash_catch_up(Hash *hash) {
+    const Addition *found[QUEUE_LIMIT], *others[QUEUE_LIMIT];
+    size_t found_count = 0, other_count = 0;
+    for (const Addition *next = hash->queue, *end = next + hash->queued; next < end; next++) {
+        bool is_home = !((next->home->key.low ^ next->key.low) | (next->home->key.high ^ next->key.high));
+        found[found_count] = others[other_count] = next;
+        found_count += is_home;
+        other_count += !is_home;
+    }
+    for (size_t i = 0; i < other_count; i++) __builtin_prefetch(others[i]->home + 2);
+    for (size_t i = 0; i < found_count; i++)
+        found[i]->home->value = sum_with(found[i]->home->value, found[i]->amount);
+    for (size_t i = 0; i < other_count; i++) {
+        HashEntry *entry = hash_find(hash, others[i]->key);
+        hash->count += !entry->key.high;
+        *entry = (HashEntry){others[i]->key, sum_with(entry->value, others[i]->amount)};
+    }
+    hash->queued = 0;
 }
 
 /* A group at a time, so that their misses of the cache overlap. */

@@ -21,11 +21,22 @@ typedef struct HashEntry {
     Value value; /* nil if the key has been removed */
 } HashEntry;
 
+/* A sum that is yet to be made: see hash_put_off. */
+typedef struct Addition {
+    HashKey key;
+    HashEntry *home; /* where the search for the key starts */
+    Value amount;
+} Addition;
+
 typedef struct Hash {
     size_t count; /* with the removed keys */
     size_t capacity;
     HashEntry *entries;
+    Addition *queue; /* NULL in a hash that the processor's cache can hold */
+    size_t queued;
 } Hash;
+
+#define QUEUE_LIMIT 256
 
 /* With room for `count` keys. NULL when memory runs out. */
 Hash *hash_new(Arena *arena, size_t count);
@@ -33,6 +44,15 @@ Hash *hash_new(Arena *arena, size_t count);
 void hash_add_all(Hash *hash, const Hash *from);
 /* Starts to load the entry of a word that comes a few after this one in its text, within READ_AHEAD. */
 void hash_fetch_ahead(const Hash *hash, Slice word);
+
+/* Makes the queued additions. It needs no memory. */
+void hash_catch_up(Hash *hash);
+
+/* Whatever reads a hash goes through this first. Accepts NULL. */
+static inline Hash *hash_settled(Hash *hash) {
+    if (hash && UNLIKELY(hash->queued)) hash_catch_up(hash);
+    return hash;
+}
 
 /* How many keys fit. Where the processor's cache holds it all, collisions cost more than room does. */
 static inline size_t hash_room(size_t capacity) {
@@ -73,6 +93,33 @@ static inline uint64_t hash_code(const Hash *hash, HashKey key) {
     Value text = hash_key_value(&key);
     uint64_t word = hash_key_is_long(key) ? load_u64(text.bytes + text.size - 8) : key.low;
     return bits_mix_pair(word, key.high + hash->capacity) >> 32;
+}
+
+static inline HashEntry *hash_home(const Hash *hash, HashKey key) {
+    return &hash->entries[hash_code(hash, key) & (hash->capacity - 1)];
+}
+
+/* Lua's `(sum or 0) + amount`, of nil or a number, and a number. */
+static inline Value sum_with(Value sum, Value amount) {
+    if (sum.kind == VALUE_NIL) sum = value_integer(0);
+    if (sum.kind == VALUE_INTEGER && amount.kind == VALUE_INTEGER)
+        return value_integer((int64_t)((uint64_t)sum.integer + (uint64_t)amount.integer));
+    return value_float((sum.kind == VALUE_FLOAT ? sum.real : (double)sum.integer) +
+                       (amount.kind == VALUE_FLOAT ? amount.real : (double)amount.integer));
+}
+
+/* Queues an addition to the value of a short string, if the hash is large and has room for the key. Made one
+ * at a time, each would wait for memory; from the queue, their misses of the cache overlap. */
+static inline bool hash_put_off(Hash *hash, Slice text, Value amount) {
+    if (!hash->queue || text.size > INLINE_KEY_LIMIT ||
+        hash->count + hash->queued >= hash_room(hash->capacity))
+        return false;
+    HashKey key = hash_key(value_string(text.bytes, text.size));
+    HashEntry *home = hash_home(hash, key);
+    __builtin_prefetch(home);
+    hash->queue[hash->queued++] = (Addition){key, home, amount};
+    if (hash->queued == QUEUE_LIMIT) hash_catch_up(hash);
+    return true;
 }
 
 /* The entry that has the key, or the free one that would. */

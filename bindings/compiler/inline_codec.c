@@ -199,26 +199,9 @@ static Operand encode_by_call(Translator *t, Ref pair) {
     return encoded_operand(t, head, ir_word(t->ir, pair, 1));
 }
 
-static Ref allocate_text(Translator *t, size_t size) {
-    Ir *ir = t->ir;
-    Ref arena = frame_texts(t), rounded = ir_int(ir, (int64_t)(size + 7) & ~7);
-    Ref next = ir_load(ir, IR_POINTER, arena, offsetof(Arena, next)), after = ir_offset(ir, next, rounded);
-    Merge merge = {0};
-    Label is_full =
-        ir_if(ir, ir_binary(ir, IR_BELOW, after, ir_load(ir, IR_POINTER, arena, offsetof(Arena, end))),
-              HINT_LIKELY);
-    ir_store(ir, arena, offsetof(Arena, next), after);
-    merge_add_one(t, &merge, operand_string(t, next, rounded));
-    ir_resume(ir, is_full);
-    next = IR_CALL_C(ir, IR_POINTER, EFFECT_ANY, arena_alloc_in_new_chunk, arena, rounded);
-    guard(t, ir_with(ir, IR_NE, next, 0));
-    merge_add_one(t, &merge, operand_string(t, next, rounded));
-    return merge_finish_one(t, &merge).bits;
-}
-
 static Operand encode_numbers(Translator *t, Operands items) {
     Ir *ir = t->ir;
-    Ref body = allocate_text(t, 4 + 9 * (size_t)items.count), size = ir_int(ir, 4);
+    Ref body = allocate_in_line(t, frame_texts(t), 4 + 9 * (size_t)items.count, NULL), size = ir_int(ir, 4);
     ir_store_as(ir, ACCESS_U32, body, 0, ir_int(ir, items.count));
     for (int i = 0; i < items.count; i++) {
         Operand item = items.items[i];

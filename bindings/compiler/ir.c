@@ -8,8 +8,44 @@ static Ref append(Ir *ir, IrInstruction instruction) {
     return ir->instructions.failed ? 0 : ref;
 }
 
+/* From the sender's block, which is the current one, to the receiver's. */
+static Ref pass_through_ring(Ir *ir, const IrRelay *relay, Ref value) {
+    IrType type = ir_type(ir, value);
+    Ref ring = ir_slot(ir, relay->ring_size);
+    ir_store(ir, ir_offset(ir, ring, relay->sent_at), 0, ir_cast(ir, IR_INT, value));
+    ir_resume(ir, relay->receiver);
+    Ref word = ir_load(ir, IR_INT, ir_offset(ir, ring, relay->received_at), 0);
+    return type == IR_BOOL ? ir_with(ir, IR_NE, word, 0) : ir_cast(ir, type, word);
+}
+
+void ir_relay_slot(Ir *ir, Ref slot) {
+    Label block = ir->block;
+    for (size_t at = 0; at < (size_t)ir_at(ir, slot)->immediate; at += sizeof(uint64_t)) {
+        ir_resume(ir, ir->relay.sender);
+        ir_store(ir, slot, at, pass_through_ring(ir, &ir->relay, ir_load(ir, IR_INT, slot, at)));
+    }
+    ir_resume(ir, block);
+}
+
+static Ref relayed(Ir *ir, Ref ref) {
+    const IrRelay *relay = &ir->relay;
+    if (ref < relay->first || ref >= relay->end || ir->block == relay->sender) return ref;
+    IrOp op = ir_at(ir, ref)->op;
+    if (op == IR_CONSTANT || op == IR_FUNCTION || op == IR_SLOT) return ref;
+    Ref *received = &relay->received[ref - relay->first];
+    if (*received) return *received;
+    Label block = ir->block;
+    ir_resume(ir, relay->sender);
+    *received = pass_through_ring(ir, relay, ref);
+    ir_resume(ir, block);
+    return *received;
+}
+
 static Ref emit(Ir *ir, IrOp op, IrType type, int mode, Ref a, Ref b, int64_t immediate) {
     if (ir_is_dead(ir)) return ir_constant(ir, type, 0);
+    a = relayed(ir, a);
+    b = relayed(ir, b);
+    if (op == IR_SELECT) immediate = relayed(ir, (Ref)immediate);
     return append(ir, (IrInstruction){op, type, (uint16_t)mode, ir->block, a, b, immediate});
 }
 
@@ -19,6 +55,7 @@ void ir_reset(Ir *ir) {
     buffer_clear(&ir->texts);
     ir->function_count = ir->function = ir->block = 0;
     ir->wants_vectors = ir->wants_unrolling = false;
+    ir->relay = (IrRelay){0};
     ir_constant(ir, IR_VOID, 0);
     ir_label(ir);
 }
@@ -235,14 +272,14 @@ Ref ir_input(Ir *ir, int index) {
 }
 
 Label ir_label(Ir *ir) {
-    Label label = (Label)(ir->owners.size / sizeof(uint32_t));
+    Label label = ir_label_count(ir);
     buffer_append(&ir->owners, &ir->function, sizeof(uint32_t));
     return ir->owners.failed ? 0 : label;
 }
 
 void ir_resume(Ir *ir, Label block) {
     ir->block = block;
-    if (block) ir->function = load_u32(ir->owners.bytes + block * sizeof(uint32_t));
+    if (block) ir->function = ir_owner(ir, block);
 }
 
 Label ir_suspend(Ir *ir) {

@@ -86,6 +86,16 @@ typedef struct IrInstruction {
     int64_t immediate;
 } IrInstruction;
 
+/* While `end` is set, the instructions from `first` up to it run some rounds ahead of those that follow. Each
+ * result that the latter use goes through a ring, for which code is added to two open blocks. */
+typedef struct IrRelay {
+    Ref first, end;
+    Label sender, receiver;
+    Ref sent_at, received_at; /* offsets in a ring */
+    size_t ring_size;
+    Ref *received; /* by Ref, from `first`; zeroed */
+} IrRelay;
+
 /* A zeroed Ir is ready for ir_reset. Running out of memory sticks: see ir_failed. */
 typedef struct Ir {
     Buffer instructions;
@@ -94,6 +104,7 @@ typedef struct Ir {
     uint32_t function_count;
     uint32_t function; /* of the current block */
     Label block;
+    IrRelay relay;
     bool wants_unrolling; /* it has loops of a small and known length */
     bool wants_vectors;   /* the entry point is a loop that is worth vectorising */
 } Ir;
@@ -114,6 +125,14 @@ static inline const IrInstruction *ir_at(const Ir *ir, Ref ref) {
 
 static inline IrType ir_type(const Ir *ir, Ref ref) {
     return (IrType)ir_at(ir, ref)->type;
+}
+
+static inline Label ir_label_count(const Ir *ir) {
+    return (Label)(ir->owners.size / sizeof(uint32_t));
+}
+
+static inline uint32_t ir_owner(const Ir *ir, Label block) {
+    return load_u32(ir->owners.bytes + block * sizeof(uint32_t));
 }
 
 static inline bool ir_is_dead(const Ir *ir) {
@@ -153,6 +172,9 @@ Ref ir_call(Ir *ir, IrType type, IrEffect effect, Ref function, const Ref *argum
 Ref ir_word(Ir *ir, Ref pair, int index);
 /* The code for a pattern that pattern_parse accepts, with the four arguments in llvm/pattern_code.h. */
 Ref ir_pattern(Ir *ir, Slice source, PatternUse use, bool is_next, const Ref arguments[4]);
+
+/* Passes what a slot from before the relay's end holds through rings too. */
+void ir_relay_slot(Ir *ir, Ref slot);
 
 /* Moves to the first block of a new function, and gives its address. */
 Ref ir_begin_function(Ir *ir);

@@ -6,7 +6,8 @@
 #include "record/order.h"
 #include "worker/records.h"
 
-#define TABLE_WEIGHT 8   /* the entries that take as long to copy as a table */
+#define TABLE_WEIGHT 8 /* the entries that take as long to copy as a table */
+#define LARGE_ENTRIES 32768
 #define TRIAL_ENTRIES 64 /* of a captured table, which tell enough when the code will not run */
 
 /* Something that the translation read, and took for granted. */
@@ -192,6 +193,7 @@ static void describe_entries(Translator *t, Shape *shape) {
     size_t *entries = &t->program->captured_entries, allowance = request->is_trial ? TRIAL_ENTRIES : SIZE_MAX;
     uint32_t last_sort = 0;
     int64_t run = 0;
+    size_t entries_before = *entries;
     for (lua_pushnil(L); allowance-- && lua_next(L, -2); lua_pop(L, 1)) {
         *entries += lua_istable(L, -1) ? TABLE_WEIGHT : 1;
         if (*entries > request->entry_limit && request->entry_limit) {
@@ -210,6 +212,7 @@ static void describe_entries(Translator *t, Shape *shape) {
         admit_lua_value(t, shape_admit(t, shape, key), -1);
         if (key.kind > VALUE_STRING) admit_lua_value(t, &shape->key, -2);
     }
+    if (*entries - entries_before >= LARGE_ENTRIES) shape_mark(t, shape, SHAPE_LARGE);
     shape_admit_length(t, shape,
                        request->fixes_captures && !shape_is(shape, SHAPE_SPARSE) ? run : LENGTH_VARIES);
 }

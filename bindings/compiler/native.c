@@ -29,6 +29,7 @@ void frame_destroy(Frame *frame) {
 void frame_reset_scratch(Frame *frame) {
     arena_reset(&frame->scratch);
     frame->kept_last = (CopiedText){0};
+    memset(frame->fetched, 0, sizeof frame->fetched);
 }
 
 bool frame_grow_log(Frame *frame) {
@@ -61,7 +62,7 @@ static bool remember(Frame *frame, const Table *table, void *address) {
     return true;
 }
 
-void *frame_alloc(Frame *frame, bool lasting, size_t size) {
+inline void *frame_alloc(Frame *frame, bool lasting, size_t size) {
     Arena *arena = lasting ? &frame->lasting : &frame->scratch;
     if (arena->held + size > (lasting ? frame->lasting_limit : frame->scratch_limit)) return NULL;
     return arena_alloc(arena, size);
@@ -108,7 +109,8 @@ static Value normal_key(Value key) {
 
 /* NULL if the hash has never had the key. */
 __attribute__((always_inline)) static inline HashEntry *find_entry(const Table *table, Value key) {
-    HashEntry *entry = table->hash && key.kind != VALUE_NIL ? hash_find(table->hash, hash_key(key)) : NULL;
+    const Hash *hash = hash_settled(table->hash);
+    HashEntry *entry = hash && key.kind != VALUE_NIL ? hash_find(hash, hash_key(key)) : NULL;
     return entry && entry->key.high ? entry : NULL;
 }
 
@@ -161,12 +163,12 @@ static bool entry_assign(Frame *frame, Table *table, HashEntry *entry, Value val
     return !is_position(hash_key_value(&entry->key)) || count_strays(frame, table, more);
 }
 
+/* The place after the last item needs no logging: whatever shortens a list logs the items that go. */
 static bool push_item(Frame *frame, Table *table, Value value) {
     if (table->count == table->capacity &&
         !table_reserve(frame, table, size_max(2 * (size_t)table->count, FIRST_ITEMS)))
         return false;
-    if (!remember(frame, table, &table->items) || !remember(frame, table, &table->items[table->count]))
-        return false;
+    if (!remember(frame, table, &table->items)) return false;
     table->items[table->count++] = value;
     return true;
 }
@@ -221,7 +223,8 @@ static bool item_assign(Frame *frame, Table *table, Value *item, Value value) {
     if (!remember(frame, table, item)) return false;
     *item = value;
     if (more > 0 && !remember(frame, table, &table->items)) return false;
-    for (; table->count && table->items[table->count - 1].kind == VALUE_NIL; more--) table->count--;
+    for (; table->count && table->items[table->count - 1].kind == VALUE_NIL; more--)
+        if (!remember(frame, table, &table->items[--table->count])) return false;
     return count_strays(frame, table, more);
 }
 
@@ -248,6 +251,17 @@ const Value *table_place_of_word(const Table *table, Slice key) {
     return table_place_of_text(table, key);
 }
 
+/* An earlier place has arrived by now, so the string or table in it can be sent for. */
+void table_fetch(Frame *frame, const Table *table, Value key) {
+    const Value **place = &frame->fetched[frame->fetch_count++ % COUNT_OF(frame->fetched)];
+    if (*place && (*place)->kind >= VALUE_STRING) __builtin_prefetch((*place)->bytes);
+    if (*place && (*place)->kind == KIND_TABLE) __builtin_prefetch(value_table(**place)->fields + 1);
+    *place = is_item(table, key) ? &table->items[key.integer - 1]
+             : table->hash       ? &hash_home(table->hash, hash_key(key))->value
+                                 : &absent;
+    __builtin_prefetch(*place);
+}
+
 bool table_assign(Frame *frame, Table *table, Value key, Value value) {
     key = normal_key(key);
     if (key.kind == VALUE_NIL || (key.kind == VALUE_FLOAT && key.real != key.real)) return false;
@@ -261,6 +275,18 @@ bool table_assign(Frame *frame, Table *table, Value key, Value value) {
     return (may_pad ? insert_position : insert_entry)(frame, table, key, value);
 }
 
+__attribute__((noinline)) static bool add_at_once(Frame *frame, Table *table, Slice text, Value amount) {
+    Value key = value_string(text.bytes, text.size);
+    HashEntry *entry = find_entry(table, key);
+    if (!entry) return insert_entry(frame, table, key, sum_with(value_nil(), amount));
+    entry->value = sum_with(entry->value, amount);
+    return true;
+}
+
+bool table_add(Frame *frame, Table *table, Slice key, Value amount) {
+    return (table->hash && hash_put_off(table->hash, key, amount)) || add_at_once(frame, table, key, amount);
+}
+
 bool table_advance(const Table *table, size_t *cursor, Entry *entry) {
     while (*cursor < table->count) {
         Value item = table->items[(*cursor)++];
@@ -268,7 +294,7 @@ bool table_advance(const Table *table, size_t *cursor, Entry *entry) {
         if (item.kind != VALUE_NIL) return true;
     }
     *cursor = size_max(*cursor, CURSOR_IN_HASH);
-    while (table->hash && *cursor - CURSOR_IN_HASH < table->hash->capacity) {
+    while (hash_settled(table->hash) && *cursor - CURSOR_IN_HASH < table->hash->capacity) {
         const HashEntry *next = &table->hash->entries[(*cursor)++ - CURSOR_IN_HASH];
         if (next->value.kind == VALUE_NIL) continue;
         *entry = (Entry){hash_key_value(&next->key), next->value};

@@ -124,6 +124,8 @@ typedef struct CopiedText {
 
 #define GARBAGE_LIMIT (6 * MIB) /* in `texts` and `scratch`, at which compiled code ends its run */
 
+#define LOOKAHEAD 16 /* records: see lookahead.c */
+
 typedef struct Frame {
     Batch in;
     Value *const *states;
@@ -142,9 +144,11 @@ typedef struct Frame {
     PatternCache *patterns;
     struct JsonParser *json_parser;
     Buffer json_text;
-    struct KnownDay *days; /* for os.time */
-    GrowingTexts growing;  /* in `texts` */
-    int64_t depth;         /* of calls that are not inlined */
+    struct KnownDay *days;               /* for os.time */
+    GrowingTexts growing;                /* in `texts` */
+    const Value *fetched[LOOKAHEAD / 2]; /* the latest places of table_fetch, or NULL */
+    size_t fetch_count;
+    int64_t depth; /* of calls that are not inlined */
 } Frame;
 
 void frame_destroy(Frame *frame);
@@ -169,7 +173,11 @@ const Value *table_place(const Table *table, Value key); /* of a nil if the key 
 const Value *table_place_of_text(const Table *table, Slice key);
 /* The same for a key that is one of a row of words in some text, which are likely to be looked up next. */
 const Value *table_place_of_word(const Table *table, Slice key);
+/* Starts to load the place of a key that will soon be looked up, in a table that does not change. */
+void table_fetch(Frame *frame, const Table *table, Value key);
 bool table_assign(Frame *frame, Table *table, Value key, Value value);
+/* `table[key] = (table[key] or 0) + amount` in a table of numbers, where nothing is logged. */
+bool table_add(Frame *frame, Table *table, Slice key, Value amount);
 bool table_advance(const Table *table, size_t *cursor, Entry *entry);
 /* The same with a key that may outlive the table: 1, or 0 at the end, or -1 to decline. */
 int64_t table_traverse(Frame *frame, const Table *table, size_t *cursor, Entry *entry);
@@ -189,6 +197,6 @@ bool table_decode_into(Frame *frame, Table *table, Layout *layout, Value encoded
 Table *table_decode(Frame *frame, Layout *layout, Value encoded);
 /* VALUE_DECLINED if it cannot be stored. */
 Value table_encode(Arena *arena, const Table *table);
-/* The same for values that hold no native table: a list's items, and all of a layout's named fields. */
+/* The same for values that hold no native table: a list's items, and a layout's named fields, not all nil. */
 Value encode_flat_list(Arena *arena, const Value *items, size_t count);
 Value encode_flat_record(Arena *arena, const Value *fields, const Layout *layout);

@@ -4,6 +4,7 @@
 #include "compiler/native.h"
 #include "record/order.h"
 #include "record/table.h"
+#include "shuffle/copy.h"
 
 #define NO_FIELD (-1)
 #define ENCODING_LIMIT (256 * MIB) /* of the arena: tables that share parts may encode to far more */
@@ -195,9 +196,28 @@ static const Value *flatten(Arena *arena, const Value *values, size_t count, int
     return flat;
 }
 
+/* Room for a header and the values, with the padding of their copies; or NULL. */
+static inline char *begin_body(Arena *arena, size_t header, const Value *values, size_t count) {
+    size_t most = header + count * VALUE_HEADER_LIMIT + COPY_PADDING;
+    for (size_t i = 0; i < count; i++) most += values[i].size;
+    return most <= VALUE_SIZE_LIMIT ? arena_alloc(arena, most) : NULL;
+}
+
+/* Gives back the room that is left over. */
+static inline Value end_body(Arena *arena, uint32_t kind, char *body, const char *end) {
+    size_t size = (size_t)(end - body);
+    arena->next = body + ((size + 7) & ~(size_t)7);
+    return (Value){.kind = kind, .size = (uint32_t)size, .bytes = body};
+}
+
 Value encode_flat_list(Arena *arena, const Value *items, size_t count) {
-    Value list;
-    return list_make(arena, items, count, &list) ? list : value_declined();
+    while (count && items[count - 1].kind == VALUE_NIL) count--;
+    char *body = begin_body(arena, 4, items, count);
+    if (!body) return value_declined();
+    store_u32(body, (uint32_t)count);
+    char *end = body + 4;
+    for (size_t i = 0; i < count; i++) end = value_write_padded(end, items[i]);
+    return end_body(arena, VALUE_LIST, body, end);
 }
 
 static Value encode_list(Arena *arena, const Value *items, size_t count, int depth) {
@@ -205,24 +225,31 @@ static Value encode_list(Arena *arena, const Value *items, size_t count, int dep
     return flat || count == 0 ? encode_flat_list(arena, flat, count) : value_declined();
 }
 
+/* The names of the fields that are not nil. */
+static char *write_some_keys(char *to, const Value *fields, const Layout *layout) {
+    for (uint32_t i = 0; i < layout->field_count; i++)
+        if (fields[i].kind != VALUE_NIL) to = value_write_padded(to, layout->fields[i].key);
+    return to;
+}
+
 Value encode_flat_record(Arena *arena, const Value *fields, const Layout *layout) {
-    if (!fields) return value_declined();
-    size_t size = 8 + layout->keys.size;
-    for (uint32_t i = 0; i < layout->field_count; i++) size += value_encoded_size(fields[i]);
-    char *body = size <= VALUE_SIZE_LIMIT ? arena_alloc(arena, size) : NULL;
+    uint32_t count = layout->field_count, present = 0;
+    char *body = fields ? begin_body(arena, 8 + layout->keys.size, fields, count) : NULL;
     if (!body) return value_declined();
-    store_u32(body, layout->field_count);
-    store_u32(body + 4, (uint32_t)layout->keys.size);
-    memcpy(body + 8, layout->keys.bytes, layout->keys.size);
-    char *end = body + 8 + layout->keys.size;
-    for (uint32_t i = 0; i < layout->field_count; i++) end = value_write(end, fields[i]);
-    return (Value){.kind = VALUE_MAP, .size = (uint32_t)size, .bytes = body};
+    for (uint32_t i = 0; i < count; i++) present += fields[i].kind != VALUE_NIL;
+    char *end = present == count ? copy_padded(body + 8, layout->keys.bytes, layout->keys.size)
+                                 : write_some_keys(body + 8, fields, layout);
+    store_u32(body, present);
+    store_u32(body + 4, (uint32_t)(end - (body + 8)));
+    for (uint32_t i = 0; i < count; i++)
+        if (fields[i].kind != VALUE_NIL) end = value_write_padded(end, fields[i]);
+    return end_body(arena, VALUE_MAP, body, end);
 }
 
 static Value encode_entries(Arena *arena, const Table *table, int depth) {
     const Layout *layout = table->layout;
-    size_t count = 0,
-           most = layout->field_count + (size_t)table->count + (table->hash ? table->hash->count : 0);
+    size_t count = 0, most = layout->field_count + (size_t)table->count +
+                             (hash_settled(table->hash) ? table->hash->count : 0);
     Value *entries = arena_alloc(arena, most * sizeof(Field));
     if (!entries) return value_declined();
     for (uint32_t i = 0; i < layout->field_count; i++) {
@@ -252,8 +279,8 @@ static Value encode_plain(Arena *arena, const Table *table, int depth) {
     if (table->hash || table->strays) return encode_entries(arena, table, depth);
     if (present == 0) return encode_list(arena, table->items, table->count, depth);
     if (layout->is_tuple) return encode_list(arena, table->fields, layout->field_count, depth);
-    if (present == layout->field_count && layout->integer_fields == 0 && table->count == 0)
-        return encode_flat_record(arena, flatten(arena, table->fields, present, depth), layout);
+    if (layout->integer_fields == 0 && table->count == 0)
+        return encode_flat_record(arena, flatten(arena, table->fields, layout->field_count, depth), layout);
     return encode_entries(arena, table, depth);
 }
 

@@ -94,6 +94,7 @@ typedef struct Merge {
 
 void merge_add(Translator *t, Merge *merge, Operands operands);
 Operands merge_finish(Translator *t, Merge *merge);
+int merge_count(const Merge *merge);
 void merge_add_one(Translator *t, Merge *merge, Operand operand);
 Operand merge_finish_one(Translator *t, Merge *merge);
 

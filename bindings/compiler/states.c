@@ -10,6 +10,7 @@
 #define LEAST_ROOM 64 /* roots, before a run */
 #define ROOT_BLOCK_LIMIT (256 * KIB)
 #define LEAST_GARBAGE MIB
+#define CACHED_BYTES (512 * KIB)
 
 typedef struct RootBlock {
     struct RootBlock *older;
@@ -83,6 +84,20 @@ Value state_read(States *states, Value *state) {
     if (!table || !table_decode_into(frame, table, states->layout, value)) return value_declined();
     state_write(states, state, table_value(table));
     return table_value(value_table(*state));
+}
+
+/* The roots first, and then the ends of their lists, so that all the misses of each step overlap. */
+void states_fetch(const States *states, Value *const *places, size_t count) {
+    if (states->root_bytes < CACHED_BYTES || states->is_broken) return;
+    for (size_t i = 0; i < count; i++) {
+        if (places[i]->kind != STATE_NATIVE) continue;
+        __builtin_prefetch(places[i]->bytes);
+        __builtin_prefetch(&value_table(*places[i])->fields[0].bytes);
+    }
+    for (size_t i = 0; states->layout && states->layout->is_array && i < count; i++) {
+        const Table *root = places[i]->kind == STATE_NATIVE ? value_table(*places[i]) : NULL;
+        if (root && root->count) __builtin_prefetch(&root->items[root->count]);
+    }
 }
 
 bool states_adopt(States *states, Value value, Value *state) {

@@ -24,6 +24,8 @@ void states_create(States *states);
 void states_reset(States *states);
 /* Readies for a program's run. Returns how many new states there is room for, which may be none. */
 size_t states_prepare(States *states, Layout *layout, uint32_t program);
+/* Starts to load these states from memory, if there are too many for the processor's cache. */
+void states_fetch(const States *states, Value *const *places, size_t count);
 bool states_adopt(States *states, Value value, Value *state);
 /* Of a STATE_NATIVE that is replaced. */
 void state_release(Value state);

@@ -45,12 +45,34 @@ Ref table_copy(Translator *t, Shape *shape, Ref table, Ref into) {
     return into;
 }
 
+Ref allocate_in_line(Translator *t, Ref arena, size_t size, Shape *shape) {
+    Ir *ir = t->ir;
+    Ref rounded = ir_int(ir, (int64_t)(size + 7) & ~7);
+    Ref next = ir_load(ir, IR_POINTER, arena, offsetof(Arena, next)), after = ir_offset(ir, next, rounded);
+    Merge merge = {0};
+    Label is_full =
+        ir_if(ir, ir_binary(ir, IR_BELOW, after, ir_load(ir, IR_POINTER, arena, offsetof(Arena, end))),
+              HINT_LIKELY);
+    ir_store(ir, arena, offsetof(Arena, next), after);
+    merge_add_one(t, &merge, operand_string(t, next, rounded));
+    ir_resume(ir, is_full);
+    next = shape ? IR_CALL_C(ir, IR_POINTER, EFFECT_ANY, frame_alloc, t->unit.frame,
+                             ir_bool(ir, shape_is(shape, SHAPE_LASTING)), rounded)
+                 : IR_CALL_C(ir, IR_POINTER, EFFECT_ANY, arena_alloc_in_new_chunk, arena, rounded);
+    merge_add_one(t, &merge, operand_string(t, expect_pointer(t, next), rounded));
+    return merge_finish_one(t, &merge).bits;
+}
+
 static Ref allocate(Translator *t, Shape *shape) {
     Ir *ir = t->ir;
-    Ref table = table_slot(t, shape);
-    if (!table)
+    Ref frame = t->unit.frame, table = table_slot(t, shape);
+    if (!table && shape_is(shape, SHAPE_ARRAY))
         return expect_pointer(
-            t, IR_CALL_C(ir, IR_POINTER, EFFECT_ANY, table_new, t->unit.frame, layout_parameter(t, shape)));
+            t, IR_CALL_C(ir, IR_POINTER, EFFECT_ANY, table_new, frame, layout_parameter(t, shape)));
+    size_t arena = shape_is(shape, SHAPE_LASTING) ? offsetof(Frame, lasting) : offsetof(Frame, scratch);
+    if (!table)
+        table =
+            allocate_in_line(t, ir_offset(ir, frame, ir_int(ir, (int64_t)arena)), shape_size(shape), shape);
     table_initialise(t, shape, table);
     if (shape_is(shape, SHAPE_ARRAY) && !shape_is(shape, SHAPE_LASTING)) {
         ir_store(ir, table, offsetof(Table, items), ir_slot(ir, STACK_ITEMS * sizeof(Value)));
@@ -175,6 +197,7 @@ static Operand get_content(Translator *t, Shape *shape, Operand table, Operand k
     Type item = shape->item;
     const ShapeField *zero = zero_field(t, shape, key, false);
     if (!zero && !(item.kinds & ~(Kinds)MAY_NIL)) return operand_nil(t);
+    if (shape_is(shape, SHAPE_LARGE)) lookahead_offer(t, table, key);
     Merge merge = {0};
     if (operand_may(key, MAY_INTEGER) && (shape->key.kinds & MAY_INTEGER)) {
         Ref index = index_of(t, key);
@@ -381,7 +404,7 @@ void raw_set(Translator *t, Operand table, Operand key, Operand value) {
     type_widen(t, &shape->key,
                type_join(t, key.type, type_of(operand_may(key, MAY_FLOAT) ? MAY_INTEGER : 0)));
     type_widen(t, &shape->item, value.type);
-    assign_content(t, table, key, value);
+    if (!sum_store(t, table, key, value)) assign_content(t, table, key, value);
 }
 
 static bool assign_many(Frame *frame, Table *table, int64_t first, const Value *values, int64_t count) {

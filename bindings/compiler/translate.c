@@ -167,7 +167,9 @@ static void translate_arithmetic(Activation *a, Instruction i) {
         left = operand_expect(a->t, left, MAY_NUMBER);
         op = LUA_OPADD;
     }
-    set(a, i.a, written.k ? arithmetic(a->t, op, right, left) : arithmetic(a->t, op, left, right));
+    Operand result = written.k ? arithmetic(a->t, op, right, left) : arithmetic(a->t, op, left, right);
+    if (op == LUA_OPADD) sum_note_addition(a->t, left, right, result);
+    set(a, i.a, result);
 }
 
 /* The value of an upvalue, or its cell. */
@@ -260,6 +262,18 @@ static Operand get_object(Activation *a, int index) {
     return object;
 }
 
+/* Whether the three instructions after this one are `or 0` on its result. */
+static bool is_followed_by_or_zero(const Activation *a, Instruction i) {
+    if (a->pc + 4 >= a->prototype->code_count || a->pc + 1 == a->block->end) return false;
+    Instruction test = prototype_instruction(a->prototype, a->pc + 1),
+                jump = prototype_instruction(a->prototype, a->pc + 2),
+                load = prototype_instruction(a->prototype, a->pc + 3);
+    for (const Cell *cell = a->flow->cells; cell < a->flow->cells + a->flow->cell_count; cell++)
+        if (cell->start > a->pc && cell->start <= a->pc + 4) return false;
+    return test.op == OP_TEST && test.a == i.a && test.k && jump.op == OP_JMP && jump.sj == 1 &&
+           load.op == OP_LOADI && load.a == i.a && load.sbx == 0;
+}
+
 static void translate_get(Activation *a, Instruction i) {
     Operand object = i.op == OP_GETTABUP ? get_upvalue(a, i.b) : get_object(a, i.b);
     Operand key = i.op == OP_GETTABLE ? get(a, i.c)
@@ -267,7 +281,9 @@ static void translate_get(Activation *a, Instruction i) {
                   : i.op == OP_SELF   ? register_or_constant(a, i)
                                       : constant(a, i.c);
     if (i.op == OP_SELF) set(a, i.a + 1, object);
-    set(a, i.a, index_get(a->t, object, key));
+    bool starts_sum = i.op == OP_GETTABLE && is_followed_by_or_zero(a, i);
+    set(a, i.a, (starts_sum ? sum_begin : index_get)(a->t, object, key));
+    if (starts_sum) activation_go_to(a, a->pc + 4);
 }
 
 static void translate_set(Activation *a, Instruction i) {

@@ -225,10 +225,11 @@ void translate_chain(Translator *t) {
             request->steps[i].op == STEP_FLAT_MAP || request->steps[i].op == STEP_FLAT_MAP_VALUES;
     Ref out = frame_field(t, IR_POINTER, offsetof(Frame, out));
     ir_store(ir, chain.count, 0, ir_load(ir, IR_INT, out, offsetof(BatchBuilder, count)));
+    if (!chain.expands) lookahead_prepare(t);
     Loop loop;
     Ref position = records_begin(t, &loop), count_before = ir_load(ir, IR_INT, chain.count, 0);
     Merge done = {0};
-    run_steps(&chain, 0, load_input(t, position), &done);
+    run_steps(&chain, 0, load_input(t, lookahead_begin(t, position, &done)), &done);
     merge_finish(t, &done);
     ir->wants_vectors |=
         (!request_stores_output(request) || request->is_progression) && t->guards == 0 && t->loop_count == 1;
@@ -237,7 +238,9 @@ void translate_chain(Translator *t) {
     Ref has_room = chain.expands && request_stores_output(request)
                        ? ir_with(ir, IR_BELOW, count, BATCH_RECORDS)
                        : ir_bool(ir, true);
-    ir_resume(ir, records_repeat(t, &loop, next, has_room));
+    Ref must_go_on = lookahead_end(t, next);
+    Ref goes_on = ir_binary(ir, IR_OR, must_go_on, ir_binary(ir, IR_AND, has_room, has_little_garbage(t)));
+    ir_resume(ir, records_repeat(t, &loop, next, goes_on));
     leave(&chain, next, count, false);
     ir_resume(ir, t->unit.decline);
     leave(&chain, position, count_before, true);

@@ -164,7 +164,7 @@ void translate_combiner(Translator *t) {
     fold(t, facts, place, input_address(t, position), &done);
     merge_finish(t, &done);
     Ref next = ir_with(ir, IR_ADD, position, 1);
-    ir_resume(ir, records_repeat(t, &loop, next, ir_bool(ir, true)));
+    ir_resume(ir, records_repeat(t, &loop, next, has_little_garbage(t)));
     leave(t, held, next, false);
     ir_resume(ir, t->unit.decline);
     leave(t, held, position, true);

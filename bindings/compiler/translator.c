@@ -277,6 +277,8 @@ static void run_pass(Translator *t) {
     t->program->work = 0;
     t->guards = t->loop_count = t->brief_loops = 0;
     t->matched = 0;
+    t->sum = (Sum){0};
+    t->lookahead = NULL;
     t->place = (Place){t, 0};
     t->nil_kind = ir_int(t->ir, VALUE_NIL);
     unit_begin(t);

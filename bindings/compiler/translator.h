@@ -48,6 +48,14 @@ typedef struct Memo {
     size_t count, capacity;
 } Memo;
 
+/* The latest `t[k] or 0`, and what has become of it: see sums.c. */
+typedef struct Sum {
+    Operand table, key, old, amount, total;
+    Ref start;
+    const Loop *loop;
+    uint32_t loop_count;
+} Sum;
+
 #define RECENT_TEXTS 1024
 
 struct Translator {
@@ -81,6 +89,8 @@ struct Translator {
     Ref nil_kind;
     Ref matched;   /* the bytes of the latest string from gmatch */
     Ref looked_up; /* the payload of the latest key that was read from a hash */
+    Sum sum;
+    struct Lookahead *lookahead; /* NULL where there can be none */
     struct {
         const Intrinsic *of;
         int count;           /* -1 for all */
@@ -104,6 +114,7 @@ typedef enum FactKind {
     FACT_CLOSURE,
     FACT_OUTLINE,
     FACT_PULLS,
+    FACT_LOOKAHEAD,
     FACT_TYPE
 } FactKind;
 void *fact_here(Translator *t, FactKind kind, int tag, size_t size);
@@ -197,6 +208,8 @@ void table_initialise(Translator *t, Shape *shape, Ref table);
 /* Word by word, as it was written, to `into` or else to a new slot; so that no C function gets the original.
  */
 Ref table_copy(Translator *t, Shape *shape, Ref table, Ref into);
+/* Room in an arena. With a shape, that is the frame's arena for its tables, and the arena's limit holds. */
+Ref allocate_in_line(Translator *t, Ref arena, size_t size, Shape *shape);
 /* Room for a table on the stack; 0 if it must go to an arena. */
 Ref table_slot(Translator *t, Shape *shape);
 size_t field_offset(const ShapeField *field);
@@ -218,6 +231,25 @@ Operand expect_list(Translator *t, Operand list);
 Type list_item_type(Translator *t, Operand list);
 /* Whether it is a captured table that compiled code does not write to. Accepts NULL. */
 bool is_unchanging(const Known *table);
+
+/* sums.c */
+
+/* `table[key] or 0`. */
+Operand sum_begin(Translator *t, Operand table, Operand key);
+void sum_note_addition(Translator *t, Operand a, Operand b, Operand total);
+/* Makes the assignment, if that completes `table[key] = (table[key] or 0) + amount` and is worth it. */
+bool sum_store(Translator *t, Operand table, Operand key, Operand value);
+
+/* lookahead.c */
+
+/* Around a chain's code for one record, whose paths end in `done`. The first gives the position to load the
+ * record from, and the second a condition: some later record has been begun. */
+Ref lookahead_begin(Translator *t, Ref position, Merge *done);
+Ref lookahead_end(Translator *t, Ref next);
+/* Before the record loop. */
+void lookahead_prepare(Translator *t);
+/* Call just before a lookup in a large table. */
+void lookahead_offer(Translator *t, Operand table, Operand key);
 
 /* metatables.c */
 
@@ -292,7 +324,11 @@ void iterator_to_expand(Translator *t, Operands results, Operand *state);
 /* The loop over the frame's records. The first gives the position, and the second the block after the loop.
  */
 Ref records_begin(Translator *t, Loop *loop);
-Label records_repeat(Translator *t, Loop *loop, Ref next, Ref has_room);
+Label records_repeat(Translator *t, Loop *loop, Ref next, Ref goes_on);
+/* A condition: the run need not end for what it has allocated. */
+Ref is_garbage_small(Translator *t);
+/* The same for the end of a record, which costs nothing if the code so far never allocates. */
+Ref has_little_garbage(Translator *t);
 void records_leave(Translator *t, Ref position, bool has_declined);
 
 /* translate_partition.c */

@@ -41,6 +41,39 @@ twins.compiles("writes to a state are taken back", function(sc)
     end, error):collect()
 end, 0.9)
 
+twins.compiles("a hole that is trimmed and then filled is a hole again", function(sc)
+  return sc:range(1, 6, 1, 1):aggregate({ list = {}, seen = {} }, function(state, n)
+    local list, two = state.list, n // n + 1
+    table.insert(state.seen, list[two] or false)
+    if n % 2 == 1 then
+      list[two - 1], list[two + 1], list[two] = n, n, nil
+    else
+      list[two + 1] = nil
+      list[two] = n
+      interpreted()
+    end
+    return state
+  end, function(_, state) return state end)
+end, 0.4)
+
+twins.compiles("records that were begun ahead of a declined one leave no trace", function(sc)
+  local names, total = {}, sc:accumulator(0)
+  for i = 1, 40000 do names[i % 2 == 0 and i // 2 or "k" .. i] = "name " .. i end
+  local found = sc:range(1, 3000, 1, 1):map(function(n) return n .. "," .. n * 13 % 40009 .. ",x" end)
+    :filter(function(line) return line:byte() ~= 55 end)
+    :map(function(line)
+      local fields = sparkl.split(line, ",")
+      local row = { n = tonumber(fields[1]), id = tonumber(fields[2]) }
+      if row.n % 97 == 0 then interpreted() end
+      row.name = names[row.n % 3 == 0 and "k" .. row.id or row.id]
+      total:add(row.n)
+      row.draw, row.last = math.random(100), fields[#fields]
+      if row.n % 89 == 0 then interpreted() end
+      return row
+    end):collect()
+  return { found, total:value() }
+end, 0.95)
+
 twins.compiles("a state keeps its shared parts when the interpreter takes it", function(sc)
   return sc:range(1, 40, 1, 1):map(function(n) return 1, n end):aggregateByKey({ all = {} }, function(state, n)
     if n % 10 == 1 then

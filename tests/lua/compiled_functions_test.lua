@@ -317,6 +317,45 @@ twins.compiles("the words of lines, counted in a large table", function(sc)
   end):collectAsMap()
 end)
 
+twins.compiles("sums in a large table are up to date whenever it is read", function(sc)
+  return sc:range(1, 60000, 1, 1):mapPartitions(function(items)
+    local sums, seen = {}, {}
+    for n in items do
+      local key = "k" .. n * n % 7001
+      sums[key] = (sums[key] or 0) + (n % 5 == 0 and 1 / n or n % 11 == 0 and math.maxinteger or 1)
+      if n % 700 == 0 then seen[#seen + 1], sums[key] = sums[key], nil end
+      if n % 20001 == 0 then
+        for other in pairs(sums) do sums[other] = 1 + (sums[other] or 0) end
+      end
+    end
+    return { seen, sums }
+  end):collect()
+end)
+
+twins.compiles("a sum starts from what the table held before its amount was worked out", function(sc)
+  return sc:parallelize(LINES, 1):mapPartitions(function(lines)
+    local sums = {}
+    local function spoil(key)
+      sums[key] = 100
+      return 1
+    end
+    for line in lines do
+      sums[line] = (sums[line] or 0) + spoil(line)
+      local key = line:sub(1, 1)
+      local next = (sums[key] or 0) + 1
+      for _ = 1, #line do sums[key] = next end
+    end
+    return { sums }
+  end):collect()
+end)
+
+maps("records that lack some of their fields", NUMBERS, function(n)
+  local row = { a = n % 2 == 0 and n or nil, b = ("x"):rep(n * 3), c = { n }, d = n / 2 }
+  if n % 3 == 0 then row.b, row.c = nil, nil end
+  if n > 20 then row.d = nil end
+  return row
+end)
+
 maps("whole floats modulo others", MIXED, function(x) return { x % 2 ^ 32, (x + 0.0) % 7, 2 ^ 62 % (x + 0.0) } end)
 
 maps("seeded random numbers", NUMBERS, function(n)

@@ -249,10 +249,9 @@ static void declare_functions(Emitter *e, const char *name) {
 }
 
 static void emit_bodies(Emitter *e, size_t block_count) {
-    for (Label block = 1; block < block_count; block++) {
-        uint32_t owner = load_u32(e->ir->owners.bytes + block * sizeof owner);
-        e->blocks[block] = LLVMAppendBasicBlockInContext(e->context, e->functions[owner], "");
-    }
+    for (Label block = 1; block < block_count; block++)
+        e->blocks[block] =
+            LLVMAppendBasicBlockInContext(e->context, e->functions[ir_owner(e->ir, block)], "");
     for (Ref ref = 1; ref < ir_count(e->ir); ref++)
         if (ir_at(e->ir, ref)->op != IR_CONSTANT) e->values[ref] = emit_instruction(e, ir_at(e->ir, ref));
     for (Label block = 1; block < block_count; block++) {
@@ -264,7 +263,7 @@ static void emit_bodies(Emitter *e, size_t block_count) {
 }
 
 bool emit_functions(LLVMModuleRef module, const Ir *ir, const char *name) {
-    size_t block_count = ir->owners.size / sizeof(uint32_t);
+    size_t block_count = ir_label_count(ir);
     Emitter e = {.ir = ir, .module = module, .context = LLVMGetModuleContext(module)};
     e.values = calloc(ir_count(ir), sizeof(LLVMValueRef));
     e.functions = calloc(ir->function_count, sizeof(LLVMValueRef));

@@ -241,6 +241,16 @@ grammar.jobs = {
     .. "return ^2\nend):collect()",
   "local total = sc:accumulator(0)\nreturn {rdd:map(function(@RECORD)\ntotal:add($small)\n...\nreturn $scalar\n"
     .. "end):collect(), total:value()}",
+  -- Tables so large that lookups run ahead, and that sums are put off.
+  "local large = {}\nfor i = 1, 4200 do large[i % 2 == 0 and i // 2 or 'k' .. i] = {i, 'v' .. i} end\n"
+    .. "return rdd:filter(function(@RECORD)\nreturn $bool or $bool\nend):map(function(@RECORD)\n...\n"
+    .. "local @pair = large[$bool and $int % 2500 or 'k' .. $small] or {0, 0}\n^3 = {^3[1], ^3[2]}\n...\n"
+    .. "return $live\nend):collect()",
+  "return rdd:mapPartitions(function(items)\nlocal out, sums = {}, {}\nfor i = 1, 1600 do sums['k' .. i] = i end\n"
+    .. "for @RECORD in items do\nlocal !str, !num = $str, $num\nsums[^2] = (sums[^2] or 0) + ^3\n"
+    .. "local k = 'k' .. $small\nsums[k] = $small + (sums[k] or 0)\n"
+    .. "if $bool and $bool then out[#out + 1], sums[k] = sums[$word] or 0, $bool and 1 or nil end\n"
+    .. "end\nreturn {out, sums}\nend):collect()",
 }
 
 return grammar
