@@ -234,7 +234,7 @@ static void emit_outline(Translator *t, Outline *outline, Callee *callee, int co
 
 /* A place in which every call draws from the same step's random numbers. */
 static Outline *outline_of(Translator *t, const void *owner) {
-    return fact_of(t, owner, (uintptr_t)t->step, sizeof(Outline));
+    return fact_of(t, owner, (uintptr_t)t->step + t->is_merging, sizeof(Outline));
 }
 
 Ref outline_call(Translator *t, const Type *arguments, int count) {

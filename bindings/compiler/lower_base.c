@@ -2,6 +2,7 @@
 #include "compiler/translator.h"
 #include "worker/accumulator.h"
 #include "worker/copies.h"
+#include "worker/pack.h"
 
 static Operands lower_assert(Translator *t, Operands arguments) {
     Operands results = operands_join(t, NULL, 0, arguments);
@@ -196,15 +197,38 @@ static Operand add_exactly(Translator *t, Operand a, Operand b) {
     return arithmetic(t, LUA_OPADD, a, b);
 }
 
+static Operand merge_function_of(Translator *t, const Known *accumulator) {
+    known_push(t, accumulator);
+    lua_getiuservalue(t->L, -1, ACCUMULATOR_MERGE);
+    lua_remove(t->L, -2);
+    return operand_of_top(t);
+}
+
+static Operand merge_sums(Translator *t, Operand function, Operand sum, Operand amount) {
+    if (operand_must(function, MAY_NIL)) return add_exactly(t, sum, amount);
+    t->is_merging = true;
+    Operands results = call(t, function, OPERANDS(t, sum, amount));
+    t->is_merging = false;
+    return operand_expect(t, operands_at(t, results, 0), MAY_NUMBER);
+}
+
 static Operands lower_accumulator_add(Translator *t, Operands arguments) {
     Operand accumulator = operands_at(t, arguments, 0);
     if (!is_accumulator(t, accumulator)) return refuse(t, "adds to an accumulator that is not known");
-    Operand amount = operand_expect(t, operands_at(t, arguments, 1), MAY_NUMBER);
+    if (t->is_merging) return refuse(t, "adds to an accumulator inside a merge function");
+    Operand amount = operands_at(t, arguments, 1);
+    if (!operand_may(amount, MAY_NUMBER))
+        return refuse(t, "adds something other than a number to an accumulator");
+    amount = operand_expect(t, amount, MAY_NUMBER);
     Ref address = parameter_of_step(t, accumulator.type.constant);
+    Operand function = merge_function_of(t, accumulator.type.constant);
+    if (!operand_must(function, MAY_NIL)) /* which may have given the interpreter a sum of another kind */
+        guard(t, ir_with(t->ir, IR_BELOW,
+                         ir_load_as(t->ir, IR_INT, ACCESS_U32, address, offsetof(Value, kind)), VALUE_KINDS));
     Operand sum = operand_load(t, type_of(MAY_NIL | MAY_NUMBER), address, 0);
     Merge merge = {0};
     Label is_first = ir_if(t->ir, operand_is(t, sum, MAY_NUMBER), HINT_LIKELY);
-    merge_add_one(t, &merge, add_exactly(t, operand_narrow(t, sum, MAY_NUMBER), amount));
+    merge_add_one(t, &merge, merge_sums(t, function, operand_narrow(t, sum, MAY_NUMBER), amount));
     ir_resume(t->ir, is_first);
     merge_add_one(t, &merge, amount);
     sum = merge_finish_one(t, &merge);

@@ -156,7 +156,7 @@ static Operand get_from_userdata(Translator *t, Operand object, Operand key) {
     Slice name;
     if (operand_text(key, &name) && slice_equal(name, slice_of("add")) && is_accumulator(t, object))
         return intrinsic_value(t, &accumulator_add_intrinsic);
-    refuse(t, "uses a userdata, such as an accumulator with a merge function");
+    refuse(t, "uses a userdata");
     return operand_nil(t);
 }
 

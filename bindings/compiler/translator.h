@@ -84,6 +84,7 @@ struct Translator {
     Place place;
     Unit unit;
     LiveStep *step;
+    bool is_merging; /* it is in an accumulator's merge function */
     uint32_t loop_count, brief_loops;
     size_t guards, pulls;
     Ref nil_kind;

@@ -17,7 +17,7 @@ void accumulator_withdraw(lua_State *L, lua_Integer id, lua_Integer first_operat
 /* For EngineListener.note, with any thread of the driver's state. Ignores other notes. Never raises. */
 void accumulators_take_note(lua_State *L, Value note);
 
-/* For compiled code. If the value at `index` is an accumulator without a merge function that `step` may add
- * to: its sum for this step, nil before the first add and then a number, to which Lua's `+` applies. It
- * stays in place while the step is open. Otherwise NULL. Never raises. */
+/* For compiled code. If the value at `index` is an accumulator that `step` may add to: its sum for this step,
+ * nil before the first add and then a number; or of the kind VALUE_KINDS, while a merge function's sum is no
+ * number. It stays in place while the step is open. Otherwise NULL. Never raises. */
 Value *accumulator_sum(lua_State *L, int index, LiveStep *step);

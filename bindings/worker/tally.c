@@ -5,16 +5,18 @@
 #include "record/table.h"
 #include "worker/accumulator.h"
 #include "worker/copies.h"
+#include "worker/pack.h"
 #include "worker/records.h"
 #include "worker/stack.h"
 
 #define HANDLE_TYPE "sparkl.TaskAccumulator"
+#define SUM_IN_LUA VALUE_KINDS
 
 typedef struct Tally {
     struct Tally *next;
     uint32_t id;
-    Value number; /* without a merge function */
-    int value;    /* with one: a registry reference, or LUA_NOREF */
+    Value sum;  /* nil at first, a number, or of the kind SUM_IN_LUA */
+    int in_lua; /* a registry reference, or LUA_NOREF */
 } Tally;
 
 static Tally *tally_of(LiveStep *step, uint32_t id) {
@@ -30,7 +32,7 @@ void tallies_free(LiveStep *step, Worker *worker) {
     while (step->run->tallies) {
         Tally *tally = step->run->tallies;
         step->run->tallies = tally->next;
-        luaL_unref(worker->L, LUA_REGISTRYINDEX, tally->value);
+        luaL_unref(worker->L, LUA_REGISTRYINDEX, tally->in_lua);
         free(tally);
     }
 }
@@ -67,25 +69,24 @@ void tally_merge(lua_State *L, int merge) {
         luaL_error(L, "an accumulator's merge function returned nil: it must return the sum");
 }
 
-static void add_number(lua_State *L, Tally *tally, int merge) {
-    if (tally->number.kind != VALUE_NIL) {
-        record_push(L, tally->number);
-        tally_merge(L, merge);
-    }
-    record_scalar(L, -1, &tally->number);
+static void push_sum(lua_State *L, const Tally *tally) {
+    if (tally->sum.kind == SUM_IN_LUA)
+        lua_rawgeti(L, LUA_REGISTRYINDEX, tally->in_lua);
+    else
+        record_push(L, tally->sum);
 }
 
-static void add_value(lua_State *L, Tally *tally, int merge) {
-    if (tally->value == LUA_NOREF) {
-        tally->value = luaL_ref(L, LUA_REGISTRYINDEX);
+/* Takes the value on top of the stack. */
+static void set_sum(lua_State *L, Tally *tally) {
+    if (lua_type(L, -1) == LUA_TNUMBER) {
+        record_scalar(L, -1, &tally->sum);
         return;
     }
-    lua_rawgeti(L, LUA_REGISTRYINDEX, tally->value);
-    lua_insert(L, -2);
-    worker_of(L)->merging = true;
-    tally_merge(L, merge);
-    worker_of(L)->merging = false;
-    lua_rawseti(L, LUA_REGISTRYINDEX, tally->value);
+    if (tally->in_lua == LUA_NOREF)
+        tally->in_lua = luaL_ref(L, LUA_REGISTRYINDEX);
+    else
+        lua_rawseti(L, LUA_REGISTRYINDEX, tally->in_lua);
+    tally->sum.kind = SUM_IN_LUA;
 }
 
 static int handle_add(lua_State *L) {
@@ -99,10 +100,17 @@ static int handle_add(lua_State *L) {
     Tally *tally = tally_of(worker->step, *id);
     if (!tally) raise_no_memory(L);
     lua_settop(L, 2);
-    bool has_merge = lua_getiuservalue(L, 1, 1) != LUA_TNIL;
+    bool has_merge = lua_getiuservalue(L, 1, ACCUMULATOR_MERGE) != LUA_TNIL;
     lua_pushvalue(L, 2);
     tally_check_addend(L, merge);
-    (has_merge ? add_value : add_number)(L, tally, merge);
+    if (tally->sum.kind != VALUE_NIL) {
+        push_sum(L, tally);
+        lua_insert(L, -2);
+        worker->merging = has_merge;
+        tally_merge(L, merge);
+        worker->merging = false;
+    }
+    set_sum(L, tally);
     return 0;
 }
 
@@ -125,10 +133,8 @@ void tally_push_accumulator(lua_State *L, uint32_t id) {
 Value *accumulator_sum(lua_State *L, int index, LiveStep *step) {
     const uint32_t *id = luaL_testudata(L, index, HANDLE_TYPE);
     if (!id || step->op == STEP_COMBINE) return NULL;
-    bool has_merge = lua_getiuservalue(L, index, 1) != LUA_TNIL;
-    lua_pop(L, 1);
-    Tally *tally = has_merge ? NULL : tally_of(step, *id);
-    return tally ? &tally->number : NULL;
+    Tally *tally = tally_of(step, *id);
+    return tally ? &tally->sum : NULL;
 }
 
 static void set_integer(lua_State *L, const char *name, int64_t integer) {
@@ -141,15 +147,12 @@ static bool take_sums(lua_State *L, const LiveStep *step) {
     bool any = false;
     lua_newtable(L);
     for (Tally *tally = step->run->tallies; tally; tally = tally->next) {
-        if (tally->value == LUA_NOREF)
-            record_push(L, tally->number);
-        else
-            lua_rawgeti(L, LUA_REGISTRYINDEX, tally->value);
+        push_sum(L, tally);
         any |= !lua_isnil(L, -1);
         lua_rawseti(L, -2, tally->id);
-        luaL_unref(L, LUA_REGISTRYINDEX, tally->value);
-        tally->value = LUA_NOREF;
-        tally->number = value_nil();
+        luaL_unref(L, LUA_REGISTRYINDEX, tally->in_lua);
+        tally->in_lua = LUA_NOREF;
+        tally->sum = value_nil();
     }
     return any;
 }

@@ -408,6 +408,28 @@ twins.compiles("random numbers and accumulators", function(sc)
   return { draws, total:value() }
 end)
 
+twins.compiles("accumulators with merge functions", function(sc)
+  local most, digits = sc:accumulator(0, math.max), sc:accumulator(0, function(a, b) return (a * 10 + b) % 1000003 end)
+  sc:range(1, 50, 1, 2):foreach(function(n)
+    most:add(n % 7 == 0 and n + 0.5 or n)
+    digits:add(n % 10)
+  end)
+  return { most:value(), digits:value() }
+end)
+
+t.test("an accumulator's sum may stop being a number, and its merge function may not add", function()
+  t.equal(twins.run(function(sc)
+    local sum = sc:accumulator(0, function(a, b) return b == 3 and tostring(a + b) or tonumber(a) + b end)
+    sc:range(1, 6, 1, 1):foreach(function(n) sum:add(n) end)
+    return sum:value()
+  end), 21)
+  t.contains(twins.run(function(sc)
+    local calls = sc:accumulator(0)
+    local sum = sc:accumulator(0, function(a, b) return a + b, calls:add(1) end)
+    sc:range(1, 6, 1, 1):foreach(function(n) sum:add(n) end)
+  end), "cannot add to an accumulator inside a merge function")
+end)
+
 twins.compiles("a memo", function(sc)
   local lengths = { 1 }
   local function collatz(n)
