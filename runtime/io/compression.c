@@ -11,6 +11,7 @@
 #include <zlib.h>
 
 #define GZIP_WINDOW_BITS (15 + 16) /* the largest window, with a gzip header */
+#define GZIP_LEVEL 4               /* 1.5 to 4 times as fast as the default, for 2 to 8% more bytes */
 #define ZSTD_LARGEST_WINDOW_LOG 31 /* what `zstd --long=31` writes */
 #define LZ4_INPUT_STEP (64 * KIB)
 
@@ -82,8 +83,8 @@ static void gzip_stop_decoding(Coder *coder) {
 }
 
 static bool gzip_start_encoding(Coder *coder) {
-    return deflateInit2(&coder->gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, 8,
-                        Z_DEFAULT_STRATEGY) == Z_OK;
+    return deflateInit2(&coder->gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, 8, Z_DEFAULT_STRATEGY) ==
+           Z_OK;
 }
 
 static bool gzip_encode(Coder *coder, Flow *flow, Error *error) {
