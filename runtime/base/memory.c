@@ -20,6 +20,7 @@
 #endif
 
 #define LEAST_CACHED (60 * KIB) /* malloc reuses smaller blocks well */
+#define LEAST_POPULATED (120 * KIB)
 
 static _Thread_local BulkCache *thread_cache;
 
@@ -89,17 +90,25 @@ void bulk_cache_end(BulkCache *cache) {
     thread_cache = NULL;
 }
 
+/* One call costs a fraction of a fault for each page. Older kernels refuse it, and then those faults do. */
+static void *with_pages(char *memory, size_t size) {
+    if (!memory || size < LEAST_POPULATED) return memory;
+    size_t page = (size_t)getpagesize(), lead = -(uintptr_t)memory % page;
+    madvise(memory + lead, (size - lead) / page * page, MADV_POPULATE_WRITE);
+    return memory;
+}
+
 void *bulk_alloc(size_t size) {
     void *cached = take_cached(size);
     if (cached || is_absurd(size)) return cached;
-    return is_mapped(size) ? map_aligned(mapped_size(size)) : malloc(size + READ_AHEAD);
+    return is_mapped(size) ? map_aligned(mapped_size(size)) : with_pages(malloc(size + READ_AHEAD), size);
 }
 
 void *bulk_alloc_zeroed(size_t size) {
     void *cached = take_cached(size);
     if (cached) return memset(cached, 0, size);
     if (is_absurd(size)) return NULL;
-    return is_mapped(size) ? map_aligned(mapped_size(size)) : calloc(1, size + READ_AHEAD);
+    return is_mapped(size) ? map_aligned(mapped_size(size)) : with_pages(calloc(1, size + READ_AHEAD), size);
 }
 
 /* Moves the pages, not their bytes. */

@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "shuffle/copy.h"
+
 #define RECORD_WEIGHT 128 /* beside the bytes that it views */
 #define MARK_WEIGHT BATCH_BYTES
 
@@ -16,16 +18,33 @@ typedef struct Meter {
     bool has_ended;
 } Meter;
 
-static void take_up_to_mark(Meter *self) {
+/* Takes `count` records at a time, for as long as they stay before the mark. */
+static ALWAYS_INLINE void take_before_mark(Meter *self, size_t count) {
     const Value *keys = self->whole.keys, *values = self->whole.values;
-    size_t end = self->first = self->end, weight = self->weight, value_bytes = 0;
-    for (size_t count = self->whole.count; end < count && weight + value_bytes < MARK_WEIGHT; end++) {
-        weight += RECORD_WEIGHT + (size_t)keys[end].size;
-        value_bytes += values[end].size;
+    while (self->whole.count - self->end >= count) {
+        size_t key_bytes = 0, value_bytes = 0;
+#pragma GCC unroll 32
+        for (size_t i = 0; i < count; i++) {
+            key_bytes += keys[self->end + i].size;
+            value_bytes += values[self->end + i].size;
+        }
+        size_t weight = self->weight + count * RECORD_WEIGHT + key_bytes + value_bytes;
+        if (weight >= MARK_WEIGHT) return;
+        self->weight = weight;
+        self->reading.value_bytes += value_bytes;
+        self->end += count;
     }
-    self->end = end;
-    self->reading = (Reading){weight + value_bytes >= MARK_WEIGHT, value_bytes};
-    self->weight = self->reading.ends_at_mark ? 0 : weight + value_bytes;
+}
+
+static void take_up_to_mark(Meter *self) {
+    self->first = self->end;
+    self->reading = (Reading){0};
+    take_before_mark(self, 32);
+    take_before_mark(self, 1);
+    if (self->end == self->whole.count) return;
+    self->reading.value_bytes += self->whole.values[self->end++].size;
+    self->reading.ends_at_mark = true;
+    self->weight = 0;
 }
 
 static bool meter_next(Stream *stream, Batch *batch, Error *error) {
