@@ -11,8 +11,15 @@
 
 #define TREE_DEPTH_LIMIT 16
 
+/* Among many keys, most get few values. Their states would lie cold in Lua, for the collector to visit again
+ * and again; so a small one is encoded again after each of its first few folds. */
+#define MANY_STATES 4096
+#define ENCODED_FOLDS 3
+#define SMALL_STATE_ENTRIES 16
+#define SMALL_STATE_BYTES 512
+
 /* A scalar state is itself. A string or table is STATE_LUA: `integer` is its position in the table `states`,
- * unless its size is STILL_ENCODED. Many keys never get a second value, so the first waits at `bytes`. */
+ * unless its size is STILL_ENCODED, plus its folds so far. Then it waits at `bytes`. */
 enum { STAYS_IN_LUA = 1, STILL_ENCODED };
 
 typedef struct LuaCombiner {
@@ -26,7 +33,7 @@ typedef struct LuaCombiner {
     int states;                      /* a registry reference, or LUA_NOREF */
     lua_Integer state_count, vacant; /* a vacant position holds the next one */
     size_t occupied, encoded;
-    Arena scratch, firsts;
+    Arena scratch, encodings;
     uint64_t added;
 } LuaCombiner;
 
@@ -90,7 +97,7 @@ static lua_Integer occupy(lua_State *L, LuaCombiner *self) {
 }
 
 static bool is_encoded(Value state) {
-    return state.kind == STATE_LUA && state.size == STILL_ENCODED;
+    return state.kind == STATE_LUA && state.size >= STILL_ENCODED;
 }
 
 static Value encoded_value(Value state) {
@@ -99,11 +106,11 @@ static Value encoded_value(Value state) {
     return value;
 }
 
-static void store_first(lua_State *L, LuaCombiner *self, Value *state, Value value) {
+static void store_encoded(lua_State *L, LuaCombiner *self, Value *state, Value value, uint32_t folds) {
     *state = value;
     if (!value_is_view(value)) return;
-    char *bytes = arena_alloc(&self->firsts, value_encoded_size(value));
-    *state = bytes ? (Value){STATE_LUA, STILL_ENCODED, .bytes = bytes} : value_nil();
+    char *bytes = arena_alloc(&self->encodings, value_encoded_size(value));
+    *state = bytes ? (Value){STATE_LUA, STILL_ENCODED + folds, .bytes = bytes} : value_nil();
     if (!bytes) raise_no_memory(L);
     value_write(bytes, value);
     self->encoded++;
@@ -126,10 +133,32 @@ static bool is_tree(lua_State *L, int index, int seen, int depth) {
     return tree;
 }
 
+/* Whether the value at RESULT is small, and a scalar or a plain table of scalars. */
+static bool is_small_and_flat(lua_State *L) {
+    Value key = value_nil(), item;
+    if (!lua_istable(L, RESULT)) return record_scalar(L, RESULT, &item) && item.size <= SMALL_STATE_BYTES;
+    bool is_fit = !lua_getmetatable(L, RESULT);
+    size_t entries = 0, bytes = 0;
+    for (lua_pushnil(L); is_fit && lua_next(L, RESULT); lua_settop(L, RESULT + 1))
+        is_fit = ++entries <= SMALL_STATE_ENTRIES && record_scalar(L, RESULT + 1, &key) &&
+                 record_scalar(L, RESULT + 2, &item) &&
+                 (bytes += (size_t)key.size + item.size) <= SMALL_STATE_BYTES;
+    lua_settop(L, RESULT);
+    return is_fit;
+}
+
+static bool is_better_encoded(lua_State *L, const LuaCombiner *self, uint32_t folds) {
+    return self->occupied + self->encoded >= MANY_STATES && folds <= ENCODED_FOLDS &&
+           arena_used(&self->encodings) < settings_operator_memory(self->task->settings) / 2 &&
+           is_small_and_flat(L);
+}
+
 /* Makes the value at RESULT the state, and pops it. */
 static inline void store_state(lua_State *L, const Fold *fold, Value *state) {
     LuaCombiner *self = fold->self;
-    if (UNLIKELY(is_encoded(*state))) {
+    uint32_t folds = 1;
+    if (is_encoded(*state)) {
+        folds += state->size - STILL_ENCODED;
         *state = value_nil();
         self->encoded--;
     }
@@ -137,6 +166,11 @@ static inline void store_state(lua_State *L, const Fold *fold, Value *state) {
     if (record_scalar(L, RESULT, &scalar) && scalar.kind != VALUE_STRING) {
         if (state->kind == STATE_LUA) vacate(L, self, state->integer);
         *state = scalar;
+        lua_settop(L, STATES);
+        return;
+    }
+    if (state->kind != STATE_LUA && is_better_encoded(L, self, folds)) {
+        store_encoded(L, self, state, record_view(L, RESULT, "state"), folds);
         lua_settop(L, STATES);
         return;
     }
@@ -197,7 +231,7 @@ static inline void fold_one(lua_State *L, Fold *fold, Value *state, Value value)
     if (is_first && !fold->merging && step->slots[SLOT_CREATE] != LUA_NOREF) {
         slot = SLOT_CREATE;
     } else if (is_first && (fold->merging || !self->zero.size)) {
-        store_first(L, self, state, value);
+        store_encoded(L, self, state, value, 0);
         return;
     }
     self->worker->merging = fold->merging || (slot == SLOT_FUNCTION && step->run->code.header.add_merges);
@@ -214,10 +248,17 @@ static inline void fold_one(lua_State *L, Fold *fold, Value *state, Value value)
     store_state(L, fold, state);
 }
 
+static inline void prefetch_state(const Fold *fold) {
+    size_t ahead = fold->position + 4;
+    if (ahead < fold->end && is_encoded(*fold->states[ahead])) __builtin_prefetch(fold->states[ahead]->bytes);
+}
+
 static int fold_stretch(lua_State *L) {
     Fold *fold = enter(L);
-    for (; fold->position < fold->end; fold->position++)
+    for (; fold->position < fold->end; fold->position++) {
+        prefetch_state(fold);
         fold_one(L, fold, fold->states[fold->position], batch_value(fold->in, fold->position));
+    }
     return 0;
 }
 
@@ -267,6 +308,7 @@ static void combiner_attach(Combiner *combiner, Value *state, Stream *input) {
 static int export_states(lua_State *L) {
     Fold *fold = enter(L);
     for (; fold->position < fold->end; fold->position++, lua_settop(L, STATES)) {
+        prefetch_state(fold);
         Value state = *fold->states[fold->position], *value = &fold->exported[fold->position];
         *value = state;
         if (state.kind < VALUE_KINDS) continue;
@@ -298,7 +340,7 @@ static void forget_states(LuaCombiner *self) {
     self->states = LUA_NOREF;
     self->state_count = self->vacant = 0;
     self->occupied = self->encoded = 0;
-    arena_reset(&self->firsts);
+    arena_reset(&self->encodings);
 }
 
 static void combiner_reset(Combiner *combiner) {
@@ -327,7 +369,7 @@ static void combiner_close(Combiner *combiner) {
     live_steps_close(&self->live, self->worker);
     buffer_destroy(&self->zero);
     arena_destroy(&self->scratch);
-    arena_destroy(&self->firsts);
+    arena_destroy(&self->encodings);
     free(self);
 }
 

@@ -249,4 +249,18 @@ t.test("wrong arguments are named", function()
   t.raises(function() rdd:lookup() end, "the key")
 end)
 
+t.test("interpreted folds keep the states of many keys, whatever they hold on the way", function()
+  t.withContext({ master = "local[1]", jit = "off" }, function(context)
+    local keys, rounds = 6000, 6
+    local pairs = context:range(0, keys * rounds - 1, 1, 1):map(function(i) return i % keys, i // keys end)
+    local function step(state, round)
+      state.sum, state.pending = state.sum + round, round % 2 == 0 and state.sum % 3 == 1 and print or nil
+      return state
+    end
+    t.equal(pairs:aggregateByKey({ sum = 0 }, step, error):values():distinct():collect(), { { sum = 15 } })
+    local texts = pairs:mapValues(tostring):reduceByKey(function(a, b) return a .. b end)
+    t.equal(texts:values():countByValue(), { ["012345"] = keys })
+  end)
+end)
+
 t.finish()
