@@ -4,9 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
+#include "base/digest.h"
 #include "shuffle/copy.h"
 #include "shuffle/word_sort.h"
 
@@ -268,8 +266,8 @@ void piece_reader_destroy(PieceReader *reader) {
 }
 
 bool map_output_digest(const MapOutput *output, uint64_t *digest, Error *error) {
-    XXH3_state_t state;
-    XXH3_64bits_reset(&state);
+    Digest state;
+    if (!digest_init(&state, error)) return false;
     PieceReader reader = {0};
     if (output) piece_reader_seek(&reader, output, 0, output->piece_count);
     bool ok = true;
@@ -277,13 +275,14 @@ bool map_output_digest(const MapOutput *output, uint64_t *digest, Error *error) 
         if (bin != output->pieces[reader.next].bin) {
             bin = output->pieces[reader.next].bin;
             uint64_t mark = bin << 8 | TAG_NIL; /* no record starts with that tag */
-            XXH3_64bits_update(&state, &mark, sizeof mark);
+            digest_add(&state, (Slice){(const char *)&mark, sizeof mark});
         }
         Block block;
         ok = piece_reader_next(&reader, WRITE_BYTES, &block, error);
-        if (ok) XXH3_64bits_update(&state, block.bytes.bytes, block.bytes.size);
+        if (ok) digest_add(&state, block.bytes);
     }
     piece_reader_destroy(&reader);
-    *digest = XXH3_64bits_digest(&state);
+    *digest = digest_value(&state);
+    digest_destroy(&state);
     return ok;
 }
