@@ -31,7 +31,10 @@ static bool glom_gather(Stream *input, Buffer *list, Buffer *spare, Error *error
 
 static bool glom_next(Stream *stream, Batch *batch, Error *error) {
     Glom *self = (Glom *)stream;
-    if (self->record.kind == VALUE_LIST) return true;
+    if (self->record.kind == VALUE_LIST) {
+        buffer_destroy(&self->list); /* or each of many gloms in a row would keep its copy */
+        return true;
+    }
     Buffer spare = {0};
     bool gathered = glom_gather(self->relay.input, &self->list, &spare, error);
     buffer_destroy(&spare);
