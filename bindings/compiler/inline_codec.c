@@ -4,6 +4,7 @@
 
 #define INLINE_FIELD_LIMIT 12
 #define INLINE_KEYS_LIMIT 128
+#define INLINE_CLASS_LIMIT 32
 #define INLINE_DEPTH_LIMIT 3
 #define ORIGINS (SHAPE_FROM_LIST | SHAPE_FROM_MAP)
 
@@ -104,12 +105,34 @@ static Slice encoded_keys(Translator *t, const Shape *shape) {
     return (Slice){keys, size};
 }
 
+/* Every sample has had the same class, as JSON objects do. */
+static bool has_one_class(Translator *t, const Shape *shape) {
+    if (shape->metatable_count != 1 || shape->flags & SHAPE_FROM_PLAIN) return false;
+    Slice name = known_class_name(t, shape->metatables[0]);
+    return name.bytes && name.size <= INLINE_CLASS_LIMIT;
+}
+
+/* Gives the table the shape's class, and moves on to the list or map within the encoding. */
+static void decode_class(Translator *t, const Shape *shape, Ref table, Ref *kind, Ref *bytes) {
+    Ir *ir = t->ir;
+    Slice text = known_class_name(t, shape->metatables[0]);
+    Value name = value_string(text.bytes, text.size);
+    size_t size = value_encoded_size(name);
+    char *encoded = pass_alloc(t, size);
+    value_write(encoded, name);
+    guard(t, ir_with(ir, IR_EQ, *kind, VALUE_OBJECT));
+    guard(t, matches_literal(ir, *bytes, (Slice){encoded, size}));
+    ir_store_as(ir, ACCESS_U32, table, offsetof(Table, metatable), ir_int(ir, shape->metatables[0]->anchor));
+    *kind = byte_at(ir, advanced(ir, *bytes, (int64_t)size));
+    *bytes = advanced(ir, *bytes, (int64_t)size + 5);
+}
+
 static bool decodes_in_line(Translator *t, Shape *shape) {
     bool is_list = (shape->flags & ORIGINS) == SHAPE_FROM_LIST;
     if (!is_list && (shape->flags & ORIGINS) != SHAPE_FROM_MAP) return false;
     if (shape->metatable_count || !shape_is(shape, SHAPE_ARRAY))
-        return !shape->metatable_count && regular_field_count(shape, is_list) > 0 &&
-               encoded_keys(t, shape).size <= INLINE_KEYS_LIMIT;
+        return (!shape->metatable_count || (has_one_class(t, shape) && !shape_is(shape, SHAPE_ARRAY))) &&
+               regular_field_count(shape, is_list) > 0 && encoded_keys(t, shape).size <= INLINE_KEYS_LIMIT;
     return is_list && regular_field_count(shape, true) == 0 && !shape_is(shape, SHAPE_LASTING) &&
            (!shape_uses_contents(shape) ||
             (shape->length > 0 && is_simple(shape->item) && !(shape->item.kinds & MAY_TABLE)));
@@ -156,12 +179,13 @@ static Operand decode_at_depth(Translator *t, Shape *shape, Ref kind, Ref size, 
     Ref frame = t->unit.frame, table = table_slot(t, shape);
     Ref head = ir_binary(ir, IR_OR, ir_with(ir, IR_SHL, size, 32), kind);
     if (table && depth < INLINE_DEPTH_LIMIT && decodes_in_line(t, shape)) {
-        guard(t, ir_with(ir, IR_EQ, kind, shape_is(shape, SHAPE_FROM_LIST) ? VALUE_LIST : VALUE_MAP));
         table_initialise(t, shape, table);
         if (shape_keeps_origin(shape)) {
             ir_store(ir, table, shape_size(shape) - sizeof(Value), head);
             ir_store(ir, table, shape_size(shape) - sizeof(Value) + offsetof(Value, bytes), bytes);
         }
+        if (shape->metatable_count) decode_class(t, shape, table, &kind, &bytes);
+        guard(t, ir_with(ir, IR_EQ, kind, shape_is(shape, SHAPE_FROM_LIST) ? VALUE_LIST : VALUE_MAP));
         if (!shape_is(shape, SHAPE_ARRAY))
             decode_fields(t, shape, table, bytes, depth);
         else if (shape_uses_contents(shape))

@@ -250,6 +250,8 @@ Shape *type_admit_table(Translator *t, Type *fact) {
 static void admit_table(Translator *t, Shape *shape, Value table) {
     if (table.kind == VALUE_OBJECT)
         shape_add_metatable(t, shape, known_class(t, value_slice(object_class(table))));
+    else
+        shape_mark(t, shape, SHAPE_FROM_PLAIN);
     bool is_list = value_unwrapped(table).kind == VALUE_LIST;
     shape_mark(t, shape, is_list ? SHAPE_FROM_LIST : SHAPE_FROM_MAP);
     shape_admit_length(t, shape, is_list ? table_count(value_unwrapped(table)) : 0);

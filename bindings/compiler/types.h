@@ -57,9 +57,10 @@ typedef enum ShapeFlag {
     SHAPE_BUILT = 1 << 10,     /* compiled code makes an instance */
     SHAPE_FROM_LIST = 1 << 11, /* a sample was encoded so */
     SHAPE_FROM_MAP = 1 << 12,
-    SHAPE_OPEN = 1 << 17,  /* it is decoded from anything at all */
-    SHAPE_LARGE = 1 << 18, /* a captured instance does not fit in the processor's nearer caches */
-                           /* These pass to all that a table holds. */
+    SHAPE_FROM_PLAIN = 1 << 24, /* a sample had no class */
+    SHAPE_OPEN = 1 << 17,       /* it is decoded from anything at all */
+    SHAPE_LARGE = 1 << 18,      /* a captured instance does not fit in the processor's nearer caches */
+                                /* These pass to all that a table holds. */
     SHAPE_ENCODED = 1 << 13,
     SHAPE_LASTING = 1 << 14,
     SHAPE_CARRIED = 1 << 15,  /* an instance may outlive the round of the loop that made it */

@@ -7,12 +7,12 @@ local sparkl = {} -- luacheck: ignore 241
 
 sparkl.json = {}
 
---- The metatable of an object that was read without fields.
+--- The metatable of every object that is read, so that one without fields is written as `{}`.
 sparkl.json.Object = {}
 
 --- A value as JSON text, with an object's fields sorted.
 ---
---- An empty table is `[]`, unless its metatable is `sparkl.json.Object`, as that of a decoded `{}` is. A hole in a
+--- An empty table is `[]`, unless its metatable is `sparkl.json.Object`, as that of a decoded object is. A hole in a
 --- list is `null`. NaN, infinities and text that is not UTF-8 are errors.
 ---
 ---     sparkl.json.encode({name = "Ada", born = 1815}) --> '{"born":1815,"name":"Ada"}'

@@ -3,13 +3,12 @@
 #include <stdlib.h>
 
 #include "base/random.h"
-#include "io/file_format.h"
+#include "io/json_encoding.h"
+#include "io/json_familiar.h"
 #include "io/json_tokens.h"
 #include "record/order.h"
 
 #define SHAPE_COUNT 256
-#define MAP_HEADER 13                               /* tag, size, count, size of the keys */
-#define CLASS_HEADER (5 + sizeof JSON_OBJECT_CLASS) /* tag, size, and the name with its tag */
 
 _Static_assert(READ_AHEAD >= JSON_PADDING, "the parser reads past the text");
 _Static_assert((int)JSON_NULL == (int)VALUE_NULL && (int)JSON_STRING == (int)VALUE_STRING,
@@ -24,6 +23,7 @@ typedef struct Shape {
 } Shape;
 
 struct JsonParser {
+    JsonFamiliar *familiar;
     JsonTokenizer *tokenizer;
     const JsonToken **stack; /* the fields of the objects that are being written */
     size_t stack_capacity;
@@ -35,8 +35,9 @@ JsonParser *json_parser_new(Error *error) {
     JsonParser *parser = memory_new(1, sizeof *parser, error);
     if (!parser) return NULL;
     parser->tokenizer = json_tokenizer_new(VALUE_DEPTH_LIMIT);
-    if (parser->tokenizer) return parser;
-    free(parser);
+    parser->familiar = json_familiar_new();
+    if (parser->tokenizer && parser->familiar) return parser;
+    json_parser_delete(parser);
     error_no_memory(error);
     return NULL;
 }
@@ -49,6 +50,7 @@ void json_parser_delete(JsonParser *parser) {
         buffer_destroy(&shape->order);
     }
     json_tokenizer_delete(parser->tokenizer);
+    json_familiar_delete(parser->familiar);
     free(parser->stack);
     free(parser);
 }
@@ -66,19 +68,12 @@ static inline uint32_t field_mark(const JsonToken *field) {
     return field->size * 2 + (field[1].kind == JSON_NULL);
 }
 
-/* Both have 8 readable bytes after them. */
-static inline bool bytes_equal(const char *a, const char *b, size_t size) {
-    for (; size >= 8; a += 8, b += 8, size -= 8)
-        if (load_u64(a) != load_u64(b)) return false;
-    return ((load_u64(a) ^ load_u64(b)) & (((uint64_t)1 << (8 * size)) - 1)) == 0;
-}
-
 static bool shape_fits(const Shape *shape, const JsonToken *const *fields, size_t count) {
     const char *written = shape->written.bytes;
     if (shape->field_count != count) return false;
     for (size_t i = 0; i < count; written += sizeof(uint32_t) + fields[i++]->size)
         if (load_u32(written) != field_mark(fields[i]) ||
-            !bytes_equal(written + sizeof(uint32_t), fields[i]->bytes, fields[i]->size))
+            !json_bytes_equal(written + sizeof(uint32_t), fields[i]->bytes, fields[i]->size))
             return false;
     return true;
 }
@@ -122,17 +117,8 @@ static bool shape_learn(Shape *shape, const JsonToken **fields, size_t count) {
 static char *write_container(JsonParser *parser, const JsonToken *token, char *to, const JsonToken **top);
 
 static inline char *write_value(JsonParser *parser, const JsonToken *token, char *to, const JsonToken **top) {
-    if (token->kind == JSON_STRING && token->size <= SHORT_TEXT)
-        return short_text_write(to, (Slice){token->bytes, token->size});
-    return token->kind < JSON_ARRAY ? value_write(to, scalar_of(token))
+    return token->kind < JSON_ARRAY ? json_value_write(to, scalar_of(token))
                                     : write_container(parser, token, to, top);
-}
-
-static char *finish_table(char *start, char tag, size_t count, char *end) {
-    start[0] = tag;
-    store_u32(start + 1, (uint32_t)(end - start - 5));
-    store_u32(start + 5, (uint32_t)count);
-    return end;
 }
 
 static char *write_array(JsonParser *parser, const JsonToken *array, char *to, const JsonToken **top) {
@@ -140,15 +126,7 @@ static char *write_array(JsonParser *parser, const JsonToken *array, char *to, c
     size_t count = 0;
     for (const JsonToken *item = array + 1; item <= array + array->size; item = token_after(item), count++)
         end = write_value(parser, item, end, top);
-    return finish_table(to, TAG_LIST, count, end);
-}
-
-static char *write_empty_object(char *to) {
-    char *list = value_write(to + 5, value_text(JSON_OBJECT_CLASS));
-    char *end = finish_table(list, TAG_LIST, 0, list + 9);
-    to[0] = TAG_OBJECT;
-    store_u32(to + 1, (uint32_t)(end - to - 5));
-    return end;
+    return json_table_finish(to, TAG_LIST, count, end);
 }
 
 static char *write_object(JsonParser *parser, const JsonToken *object, char *to, const JsonToken **top) {
@@ -163,15 +141,15 @@ static char *write_object(JsonParser *parser, const JsonToken *object, char *to,
     Shape *shape = &parser->shapes[bits_mix(hash) % SHAPE_COUNT];
     if (count && !shape_fits(shape, top, count) && !shape_learn(shape, top, count)) parser->failed = true;
     size_t kept = count && !parser->failed ? shape->order.size / sizeof(uint32_t) : 0;
-    if (kept == 0) return write_empty_object(to);
+    if (kept == 0) return json_object_finish(to, 0, 0, NULL);
 
     const JsonToken **values = top + count; /* an object within may take the shape's place */
     for (size_t i = 0; i < kept; i++)
         values[i] = top[load_u32(shape->order.bytes + i * sizeof(uint32_t))] + 1;
-    store_u32(to + 9, (uint32_t)shape->keys.size);
-    char *end = mempcpy(to + MAP_HEADER, shape->keys.bytes, shape->keys.size);
+    size_t keys_size = shape->keys.size;
+    char *end = mempcpy(to + JSON_OBJECT_HEADER, shape->keys.bytes, keys_size);
     for (size_t i = 0; i < kept; i++) end = write_value(parser, values[i], end, values + kept);
-    return finish_table(to, TAG_MAP, kept, end);
+    return json_object_finish(to, kept, keys_size, end);
 }
 
 static char *write_container(JsonParser *parser, const JsonToken *token, char *to, const JsonToken **top) {
@@ -187,13 +165,14 @@ static bool reserve_stack(JsonParser *parser, size_t count, Error *error) {
 }
 
 bool json_parse(JsonParser *parser, Slice text, Arena *arena, Value *value, Error *error) {
+    if (json_familiar_parse(parser->familiar, text, arena, value)) return true;
     JsonTokens parsed;
     if (!json_tokenize(parser->tokenizer, text.bytes, text.size, &parsed))
         return parsed.fault ? error_set(error, ERROR_DATA, "bad JSON: %s", parsed.fault)
                             : error_no_memory(error);
     size_t count = (size_t)(token_after(parsed.tokens) - parsed.tokens);
     /* A key's spare bytes cover its map's header. */
-    size_t most = parsed.string_bytes + count * VALUE_HEADER_LIMIT + parsed.objects * CLASS_HEADER;
+    size_t most = parsed.string_bytes + count * VALUE_HEADER_LIMIT + parsed.objects * JSON_CLASS_HEADER;
     if (most > VALUE_SIZE_LIMIT)
         return error_set(error, ERROR_DATA, "the JSON value is too large for one record");
     char *bytes = arena_alloc(arena, most + SHORT_TEXT);

@@ -4,8 +4,12 @@
 
 #include "record/table.h"
 
-/* An empty map has the form of an empty list, so an object without fields is told apart by this class. */
+/* An empty map has the form of an empty list, and any object may lose its fields; so all have this class. */
 #define JSON_OBJECT_CLASS "{}"
+
+static inline bool json_is_space(char byte) {
+    return (unsigned char)byte <= ' ' && (byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r');
+}
 
 typedef struct JsonParser JsonParser;
 

@@ -13,12 +13,8 @@ typedef struct JsonReader {
     bool array_closed;
 } JsonReader;
 
-static bool is_space(char byte) {
-    return byte == ' ' || byte == '\t' || is_line_end(byte);
-}
-
 static size_t skip_space(Slice text, size_t at) {
-    while (at < text.size && is_space(text.bytes[at])) at++;
+    while (at < text.size && json_is_space(text.bytes[at])) at++;
     return at;
 }
 
@@ -31,7 +27,7 @@ static size_t find_value_end(Slice text, size_t at) {
     if (is_opening(text.bytes[at])) return scan_json_value(text, at);
     while (++at < text.size) {
         char byte = text.bytes[at];
-        if (is_space(byte) || byte == ',' || byte == ']' || is_opening(byte)) return at;
+        if (json_is_space(byte) || byte == ',' || byte == ']' || is_opening(byte)) return at;
     }
     return SCAN_UNFINISHED;
 }
@@ -44,7 +40,7 @@ static bool is_named_for_lines(const char *name) {
 /* A broken first line looks like a value that spans lines, but the next line starts an object of its own. */
 static bool starts_with_broken_line(Slice head, size_t first, size_t line_end) {
     size_t next = skip_space(head, line_end), last = line_end;
-    while (is_space(head.bytes[last - 1])) last--;
+    while (json_is_space(head.bytes[last - 1])) last--;
     return head.bytes[first] == '{' && head.bytes[last - 1] != '[' && next < head.size &&
            head.bytes[next] == '{' && is_line_end(head.bytes[next - 1]);
 }

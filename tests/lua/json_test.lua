@@ -83,6 +83,26 @@ t.test("an empty object stays one, wherever it goes", function()
   end
 end)
 
+twins.compiles("an object that loses its fields stays one", function(context)
+  local input = t.path("t.jsonl", ('{"id":1,"user":{"key":"k"},"tags":["a"]}\n'):rep(300))
+  local lines = context:jsonFile(input):map(function(r)
+    r.user.key, r.tags[1] = nil, nil
+    return r
+  end):repartition(2):map(function(r)
+    local rest = encode({ r.user, r.tags })
+    r.id, r.user, r.tags = nil, nil, nil
+    return { rest, r }
+  end):collect()
+  for i = 1, 300 do t.equal(encode(lines[i]), '["[{},[]]",{}]') end
+  return lines
+end)
+
+t.test("an object is the same key as a table with its fields", function()
+  local both = sc:parallelize({ decode('{"a":{"b":1}}'), { a = { b = 1 } }, { a = { b = 0 } }, decode('{"a":{"b":2}}'),
+  })
+  t.equal(both:distinct():sortBy(function(r) return r end):map(function(r) return r.a.b end):collect(), { 0, 1, 2 })
+end)
+
 twins.compiles("a function that decodes an empty object compiles", function(context)
   return context:parallelize({ '{"a":{}}', '{"a":{"n":1}}', '{"a":[]}' }):map(function(text)
     local a = decode(text).a
