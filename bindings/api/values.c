@@ -104,12 +104,7 @@ typedef struct ListEncoder {
 
 static int append_items(lua_State *L) {
     ListEncoder *encoder = lua_touserdata(L, 1);
-    lua_Integer count = (lua_Integer)lua_rawlen(L, 2);
-    for (encoder->position = 1; encoder->position <= count; encoder->position++) {
-        lua_rawgeti(L, 2, encoder->position);
-        record_append(L, 3, "item", encoder->bytes);
-        lua_settop(L, 2);
-    }
+    record_append_items(L, 2, "item", encoder->bytes, &encoder->position);
     return 0;
 }
 

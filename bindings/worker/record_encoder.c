@@ -1,11 +1,12 @@
 /* Lua values into encoded Values. A table is traversed once: its values are written as they come, and moved
- * into key order afterwards unless they came as a list. */
+ * into key order afterwards unless they came as a list. Rows of a known shape take a shorter way. */
 #include <assert.h>
 #include <stdlib.h>
 
 #include "record/order.h"
 #include "record/table.h"
 #include "worker/records.h"
+#include "worker/row_shapes.h"
 #include "worker/stack.h"
 
 #define SMALL_MAP 24           /* fields that are sorted by insertion */
@@ -22,6 +23,7 @@ typedef struct Scratchpad {
     Buffer view, entries, sorted;
     /* By field count, how the latest map's entries were ordered: records of one shape need no moves. */
     uint8_t order[SMALL_MAP + 1][SMALL_MAP];
+    RowShapes shapes;
 } Scratchpad;
 
 typedef struct Encoder {
@@ -43,6 +45,7 @@ static int scratchpad_destroy(lua_State *L) {
     buffer_destroy(&pad->view);
     buffer_destroy(&pad->entries);
     buffer_destroy(&pad->sorted);
+    row_shapes_destroy(&pad->shapes);
     return 0;
 }
 
@@ -51,7 +54,7 @@ static Scratchpad *scratchpad_of(lua_State *L) {
     Scratchpad *pad = lua_touserdata(L, -1);
     lua_pop(L, 1);
     if (LIKELY(pad)) return pad;
-    pad = userdata_push(L, sizeof *pad, 0, "sparkl.Scratchpad", scratchpad_destroy);
+    pad = userdata_push(L, sizeof *pad, ROW_SHAPES_USER_VALUES, "sparkl.Scratchpad", scratchpad_destroy);
     for (size_t count = 0; count <= SMALL_MAP; count++)
         for (size_t i = 0; i < count; i++) pad->order[count][i] = (uint8_t)i;
     lua_rawsetp(L, LUA_REGISTRYINDEX, &scratchpad_key);
@@ -224,15 +227,20 @@ static void write_entries(Encoder *encoder, size_t begun, size_t first) {
 static void encode_contents(Encoder *encoder, int index) {
     lua_State *L = encoder->L;
     Buffer *out = encoder->out;
+    RowShapes *shapes = &encoder->pad->shapes;
     lua_pushnil(L);
     int key = lua_gettop(L);
     encoder->path[encoder->depth].table = index;
     encoder->path[encoder->depth++].key = key;
 
+    bool more = lua_next(L, index);
+    if (more && row_shapes_append(shapes, L, index, key, out)) {
+        encoder->depth--;
+        return;
+    }
     size_t start = out->size, begun = list_begin(out), items = out->size, count = 0;
-    bool more;
-    while ((more = lua_next(L, index)) && lua_isinteger(L, key) &&
-           (size_t)lua_tointeger(L, key) == count + 1) {
+    for (; more && lua_isinteger(L, key) && (size_t)lua_tointeger(L, key) == count + 1;
+         more = lua_next(L, index)) {
         encode_value(encoder, key + 1);
         lua_settop(L, key);
         count++;
@@ -250,6 +258,10 @@ static void encode_contents(Encoder *encoder, int index) {
     } while (lua_next(L, index));
     encoder->depth--;
     write_entries(encoder, start, first);
+    if (count || out->failed || !row_shapes_want_another(shapes)) return;
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &scratchpad_key);
+    row_shapes_learn(shapes, L, key, index, value_in((Slice){out->bytes + start, out->size - start}));
+    lua_pop(L, 1);
 }
 
 static void encode_table(Encoder *encoder, int index) {
@@ -289,6 +301,20 @@ void record_append(lua_State *L, int index, const char *name, Buffer *bytes) {
     else
         encode_into(L, index, name, scratchpad_of(L), bytes);
     if (bytes->failed) raise_no_memory(L);
+}
+
+void record_append_items(lua_State *L, int list, const char *name, Buffer *bytes, lua_Integer *position) {
+    Scratchpad *pad = scratchpad_of(L);
+    int top = lua_gettop(L);
+    lua_Integer count = (lua_Integer)lua_rawlen(L, list);
+    for (*position = 1; *position <= count; ++*position, lua_settop(L, top)) {
+        Value item;
+        if (lua_rawgeti(L, list, *position) != LUA_TTABLE && record_scalar(L, top + 1, &item))
+            value_append(bytes, item);
+        else
+            encode_into(L, top + 1, name, pad, bytes);
+        if (bytes->failed) raise_no_memory(L);
+    }
 }
 
 static Value view_table(lua_State *L, int index, const char *name) {

@@ -60,11 +60,13 @@ static inline bool record_scalar(lua_State *L, int index, Value *value) {
     return true;
 }
 
-/* These three take nil as VALUE_NIL. What cannot be stored raises an error with the path to it, which starts
+/* These take nil as VALUE_NIL. What cannot be stored raises an error with the path to it, which starts
  * with `name`, such as "record". */
 
 /* Appends the encoding. */
 void record_append(lua_State *L, int index, const char *name, Buffer *bytes);
+/* The same for each item of a list. If it raises, `*position` is that of the item. */
+void record_append_items(lua_State *L, int list, const char *name, Buffer *bytes, lua_Integer *position);
 /* A Value whose bytes are in the arena. */
 Value record_keep(lua_State *L, int index, const char *name, Arena *arena);
 /* Copies nothing that it need not. A string's view lasts as long as the string, and has no READ_AHEAD; a

@@ -16,6 +16,25 @@ t.test("values come back from a function as they went in", function()
   t.equal(sc:parallelize(values, 3):map(same):collect(), values)
 end)
 
+t.test("rows are stored alike when their shape has been met before, or nearly so", function()
+  local rows, long = {}, ("n"):rep(50)
+  for i = 1, 2000 do
+    local row, names = {}, { "id", "name", "score", "zone", long .. i // 500 }
+    for at = 1, #names do row[names[(at + i // 100) % #names + 1]] = at == 2 and "v" .. i or i / at end
+    if i % 7 == 0 then row[names[i % 5 + 1]] = nil end
+    if i % 11 == 0 then row["extra" .. i % 3] = false end
+    if i % 13 == 0 then row.zone = { x = i, y = sparkl.null } end
+    if i % 19 == 0 then row[1] = true end
+    if i % 400 == 0 then collectgarbage() end
+    rows[i] = row
+  end
+  local stored = sc:parallelize(rows, 2)
+  t.equal(stored:collect(), rows)
+  t.equal(stored:union(sc:range(1, #rows):map(function(i) return rows[i] end)):distinct():count(), #rows)
+  rows[1999].name = print
+  t.raises(function() sc:parallelize(rows) end, "position 1999", "item.name: it is a function")
+end)
+
 t.test("tables with equal content are one key, however they were built", function()
   local keys = sc:range(1, 6):map(function(i)
     local list, map = {}, {}
