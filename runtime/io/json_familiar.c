@@ -9,7 +9,8 @@
 #include "record/order.h"
 
 #define TEXT_LIMIT (64 * KIB)
-#define UNUSUAL_LIMIT 256 /* bytes in a string that is not plain ASCII: json.c is faster with more */
+#define UNUSUAL_LIMIT 256   /* bytes in a string that is not plain ASCII: json.c is faster with more */
+#define LONG_NUMBER_LIMIT 8 /* in a text, for the same reason */
 #define DEPTH_LIMIT 12
 #define KEYS_IN_FORM 64 /* a bit each */
 #define KEY_LIMIT 1024  /* in all the forms: more are data, and not names */
@@ -41,6 +42,7 @@ struct JsonFamiliar {
 
     const char *end; /* of the text, whose last byte is a brace: so no number, word or space passes it */
     Arena inner;     /* its tables within tables, and its unescaped strings */
+    unsigned long_numbers;
     Buffer lists[DEPTH_LIMIT];
 };
 
@@ -163,7 +165,7 @@ static const char *read_long_number(const char *start, const char *at, bool has_
     return is_read ? at : NULL;
 }
 
-INLINE const char *read_number(const char *start, Value *value) {
+INLINE const char *read_number(JsonFamiliar *self, const char *start, Value *value) {
     bool is_negative = *start == '-';
     uint64_t digits = 0;
     const char *first = start + is_negative, *point = read_digits(first, &digits);
@@ -172,7 +174,8 @@ INLINE const char *read_number(const char *start, Value *value) {
     const char *at = has_point ? read_digits(point + 1, &digits) : point;
     if (!at) return NULL;
     if (UNLIKELY(at - first - has_point > EXACT_DIGITS || (*at | 0x20) == 'e'))
-        return read_long_number(start, at, has_point, value);
+        return self->long_numbers++ < LONG_NUMBER_LIMIT ? read_long_number(start, at, has_point, value)
+                                                        : NULL;
     if (has_point)
         *value = value_float((is_negative ? -(double)digits : (double)digits) / (double)tens[at - point - 1]);
     else
@@ -198,7 +201,7 @@ INLINE const char *read_item(JsonFamiliar *self, const char *at, Form **form, in
     case 't': at = read_word(at, slice_of("true"), VALUE_TRUE, value); break;
     case 'f': at = read_word(at, slice_of("false"), VALUE_FALSE, value); break;
     case 'n': at = read_word(at, slice_of("null"), VALUE_NULL, value); break;
-    default: at = read_number(at, value);
+    default: at = read_number(self, at, value);
     }
     return at && at < self->end ? skip_space(at) : NULL;
 }
@@ -314,6 +317,7 @@ bool json_familiar_parse(JsonFamiliar *self, Slice text, Arena *arena, Value *va
         return false;
     }
     self->end = text.bytes + text.size;
+    self->long_numbers = 0;
     if (arena_used(&self->inner) > TEXT_LIMIT) arena_reset(&self->inner);
     bool is_read = read_object(self, text.bytes, &self->root, 0, arena, value) == self->end;
     self->declined = is_read ? 0 : self->declined + 1;
