@@ -43,8 +43,10 @@ local function reviewColumns(rdd, columns, absent, fields)
   end
   if #leftOut == 0 then return nil end
   for _, column in ipairs(absent) do
-    local hint = suggest.hint(column, leftOut)
-    if hint ~= "" then return ("no record has the column %s%s"):format(check.describe(column), hint) end
+    local meant = suggest.nearest(column, leftOut)
+    if meant and (#column > 2 or meant:lower() == column:lower()) then -- short names are all close to each other
+      return ("no record has the column %s%s"):format(check.describe(column), suggest.hint(column, { meant }))
+    end
   end
   local facts = ("no record has %s; the fields left out are %s"):format(listed(absent), listed(leftOut))
   if #absent == #columns then return facts end

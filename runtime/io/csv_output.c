@@ -114,25 +114,31 @@ static bool write_cells(CsvWriter *writer, const Value *cells, size_t count) {
     return true;
 }
 
+static bool refuse_long_list(const CsvWriter *writer, Value list) {
+    return refuse(writer, list, "the record ",
+                  writer->drops_other_fields
+                      ? " has more items than there are columns"
+                      : " has more items than the first record; name them all in `columns`");
+}
+
 static bool write_list(CsvWriter *writer, Value list) {
     size_t start = writer->bytes->size;
     TableCursor cursor = table_cursor(list);
-    if (writer->column_count && cursor.count > writer->column_count)
-        return refuse(writer, list, "the record ",
-                      writer->drops_other_fields
-                          ? " has more items than there are columns"
-                          : " has more items than the first record; name them all in `columns`");
+    if (writer->column_count && cursor.count > writer->column_count) return refuse_long_list(writer, list);
     for (Value cell; table_next_item(&cursor, &cell);)
         if (!write_cell(writer, cell, cursor.index - 1)) return false;
     end_row(writer, start, cursor.count);
     return true;
 }
 
+/* A list with many holes is encoded as a map, so an integer that names no column is a position. */
 static uint32_t column_of(const CsvWriter *writer, Value key) {
     TableCursor columns = table_cursor(writer->columns);
     for (Value name; table_next_item(&columns, &name);)
         if (value_equal(name, key)) return columns.index - 1;
-    return columns.count;
+    bool is_position = key.kind == VALUE_INTEGER && key.integer >= 1 && key.integer <= columns.count &&
+                       table_item(writer->columns, (size_t)key.integer - 1).kind == VALUE_STRING;
+    return is_position ? (uint32_t)key.integer - 1 : columns.count;
 }
 
 static void note_field(CsvWriter *writer, Value key, size_t column) {
@@ -153,7 +159,12 @@ static bool learn_shape(CsvWriter *writer, Value map) {
                         writer->error))
             return false;
         writer->places[field] = column_of(writer, key);
-        if (key.kind == VALUE_STRING) note_field(writer, key, writer->places[field]);
+        if (key.kind == VALUE_STRING)
+            note_field(writer, key, writer->places[field]);
+        else if (writer->places[field] < writer->column_count)
+            note_field(writer, value_boolean(true), writer->column_count);
+        else if (key.kind == VALUE_INTEGER && key.integer > 0 && writer->drops_other_fields)
+            return refuse_long_list(writer, map);
         if (writer->places[field] == writer->column_count && !writer->drops_other_fields)
             return refuse(
                 writer, key, "the field ",

@@ -111,19 +111,31 @@ t.test("a mistyped CSV column is an error that leaves nothing, and a rare one is
     local out = t.path("out")
     local function save(names) sc:parallelize(records, 5):saveAsCsvFile(out, { columns = names, single = single }) end
     t.raises(function() save({ "id", "amuont" }) end, 'column "amuont"', 'did you mean "amount"')
-    t.raises(function() save({ "ID" }) end, 'did you mean "id"')
+    t.raises(function() save({ "ID", "amount" }) end, 'did you mean "id"')
     t.raises(function() save({ "key", "total" }) end, '"key", "total"', '"amount"')
     t.equal(list(parent(out)), "")
   end
   t.equal(csv(records, { columns = { "id", "note" } }), 'id,note\n1,\n,""\n2,\n3,late\n')
   t.equal(csv({ { id = 1 } }, { columns = { "id", "ids" } }), "id,ids\n1,\n")
   t.equal(csv({ { id = 1, sum = 2 }, { 3, 4 } }, { columns = { "id", "sums" } }), "id,sums\n1,\n3,4\n")
+  t.equal(csv({ { a = 1, c = 2 } }, { columns = { "a", "b" } }), "a,b\n1,\n")
   t.equal(csv({}, { columns = { "id" } }), "id\n")
   local code = [[sc:range(1, 4, 1, 4):map(function(i) return { id = i, size = 0, late = i == 3 or nil } end)
     :saveAsCsvFile("-", { columns = { "id", %q } })]]
   t.equal({ script(code:format("sise"), "2>/dev/null") }, { "", 1 })
   t.equal(script(code:format("late"), "2>&1"), "id,late\n1,\n2,\n3,true\n4,\n")
   t.contains(script(code:format("error"), "2>&1"), 'no record has "error"', "id,error\n1,\n2,\n3,\n4,\n")
+end)
+
+t.test("a list fills CSV columns in order, however many holes it has", function()
+  local columns, full = {}, {}
+  for i = 1, 20 do columns[i], full[i] = "c" .. i, i end
+  local row = "first" .. (","):rep(19) .. "last\n"
+  local sparse = { "first", [20] = "last" }
+  t.equal(csv({ sparse }, { columns = columns, header = false }), row)
+  t.equal(csv({ full, sparse }):match("[^\n]*\n$"), row)
+  t.equal(csv({ { "x", "y", n = 2 } }, { columns = { "a", "b" } }), "a,b\nx,y\n")
+  t.raises(function() csv({ sparse }, { columns = { "a", "b" } }) end, "more items than there are columns")
 end)
 
 t.test("CSV columns", function()
