@@ -3,6 +3,7 @@
 #include <lauxlib.h>
 
 #include "spark/wire.h"
+#include "worker/module_loading.h"
 
 #define MODULE_LIMIT (4 * MIB)
 
@@ -31,9 +32,7 @@ static int list_modules(lua_State *L) {
     lua_getfield(L, PACKAGE, "path");
     const char *path = luaL_checkstring(L, PATH);
     for (lua_pushnil(L); lua_next(L, LOADED); lua_settop(L, NAME)) {
-        if (lua_type(L, NAME) != LUA_TSTRING ||
-            strncmp(lua_tostring(L, NAME), "sparkl", strlen("sparkl")) == 0)
-            continue;
+        if (lua_type(L, NAME) != LUA_TSTRING || module_is_sparkls_own(lua_tostring(L, NAME))) continue;
         lua_getfield(L, PACKAGE, "searchpath");
         lua_pushvalue(L, NAME);
         lua_pushvalue(L, PATH);

@@ -9,13 +9,17 @@
 #include "worker/stack.h"
 #include "worker/workspace.h"
 
-static bool is_sparkls_own(const char *name) {
+static bool is_sparkls_part(const char *name) {
     return strncmp(name, "sparkl.", strlen("sparkl.")) == 0;
+}
+
+bool module_is_sparkls_own(const char *name) {
+    return is_sparkls_part(name) || strcmp(name, "sparkl") == 0;
 }
 
 /* Whether a worker can load the module too: it came from a file, or is a C function in package.preload. */
 static bool is_loadable(lua_State *L, const char *name, const char *origin) {
-    if (is_sparkls_own(name) || strcmp(name, "sparkl") == 0) return false;
+    if (module_is_sparkls_own(name)) return false;
     if (strcmp(origin, ":preload:") != 0) return path_exists(origin);
     lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_getfield(L, -1, name);
@@ -104,7 +108,7 @@ static void seal_libraries(lua_State *L, int loaded, const TableEntries *names, 
         if (names->entries[i].key.kind != VALUE_STRING) continue;
         record_push(L, names->entries[i].key);
         const char *name = lua_tostring(L, -1);
-        if (is_sparkls_own(name) || strcmp(name, LUA_GNAME) == 0) continue;
+        if (is_sparkls_part(name) || strcmp(name, LUA_GNAME) == 0) continue;
         if (is_standard(name))
             lua_pushnil(L);
         else

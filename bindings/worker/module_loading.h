@@ -2,7 +2,9 @@
 #pragma once
 
 #include <lua.h>
+#include <stdbool.h>
 
+bool module_is_sparkls_own(const char *name);
 /* Makes `require` remember what it loads. */
 void modules_open(lua_State *L);
 /* Remembers the globals and all that is loaded. */
