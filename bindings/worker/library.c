@@ -13,6 +13,7 @@
 #include "worker/worker.h"
 
 #define POLL_INSTRUCTIONS 10000
+#define DRIVERS_RANDOM "the driver's random numbers"
 
 /* Pops a value into `library.name`, or with `wraps` a closure of it over what is there. */
 static void replace(lua_State *L, const char *library, const char *name, bool wraps) {
@@ -79,11 +80,12 @@ static int reseed(lua_State *L, Random *random) {
 }
 
 static int driver_random(lua_State *L) {
-    watch_unknowable(L, "the driver's random numbers");
+    watch_unknowable(L, DRIVERS_RANDOM);
     return draw(L, lua_touserdata(L, lua_upvalueindex(1)));
 }
 
 static int driver_randomseed(lua_State *L) {
+    watch_unknowable(L, DRIVERS_RANDOM);
     return reseed(L, lua_touserdata(L, lua_upvalueindex(1)));
 }
 

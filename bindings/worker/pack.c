@@ -141,6 +141,7 @@ static void take_mention(void *data, Mention mention) {
     case MENTION_GLOBAL_ASSIGNED:
     case MENTION_UPVALUE_ASSIGNED:
         if (!packing->packer->describe) packing_refuse_assignment(packing, mention);
+        if (mention.kind == MENTION_GLOBAL_ASSIGNED) write_global(packing, mention.name);
         break;
     case MENTION_ANY_GLOBAL: packing->uses_all_globals = true; break;
     case MENTION_MODULE: need_module(packing, mention.name); break;

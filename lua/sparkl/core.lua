@@ -325,6 +325,7 @@ function core.saveObjects(rdd, path, options) end
 ---@field search integer
 ---@field unknowable? string
 ---@field reads table[]
+---@field tallies sparkl.Tally[]
 
 ---@param rdd sparkl.RDD
 ---@return sparkl.History

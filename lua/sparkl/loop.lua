@@ -89,6 +89,7 @@ function Loop:describeRdd(rdd)
   local history = core.history(rdd)
   self:dependOn(history.unknowable)
   for _, read in ipairs(history.reads) do self:addRead(read) end
+  for _, note in ipairs(history.tallies) do self:addTally(note) end -- a rerun may not compute it before the loop
   table.insert(self.lineages[1], history.ids)
   table.insert(self.lineages[2], history.search)
   return ("%d %d %d"):format(history.code, history.inputs, history.layout)

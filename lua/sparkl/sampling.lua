@@ -71,7 +71,7 @@ function RDD:sampleByKey(withReplacement, fractions, seed)
     strata[#strata + 1] = { key, checkFraction(fraction, replace) }
   end
   -- In order, so that a named checkpoint sees the same parameters on every run.
-  strata = require("sparkl").sort(strata)
+  strata = base.sortList(strata)
   return sampled(base.asPairs(self), { replace = replace, fractions = strata, seed = seedFor(self, seed) })
 end
 

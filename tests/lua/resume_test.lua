@@ -181,6 +181,7 @@ end)
 t.test("a loop whose step has state or inputs that cannot be stored starts again", function()
   local bodies = {
     "rate = rate * 2 return n + rate", "return n + (os.clock() and 7)", "return n + (math.random() and 7)",
+    "latest = n return n + 7", "math.randomseed(n) return n + 7",
     "calls:add(1) return n + 7", "rates.value[1] = rates.value[1] * 2 return n + rates.value[1]",
   }
   for _, body in ipairs(bodies) do
@@ -240,6 +241,21 @@ t.test("a resumed loop adds floats and texts in the same order, and counts an ea
   local output = folder:run()
   t.contains(output, "\teeee11121314212223243132333441424344\n")
   t.equal(folder:run("--fresh"), output)
+end)
+
+t.test("a reused loop restores what its first state added, also if that was computed before it", function()
+  local job = [[
+    local seen = sc:accumulator(0)
+    local first = sc:range(1, 4):map(function(x) seen:add(1) return x end):cache()
+    if arg[1] then first:count() end
+    sc:iterate("loop", 1, first, function(rdd) return rdd:map(math.abs) end)
+    print(seen:value())
+  ]]
+  local folder = loopFolder(job)
+  for i, command in ipairs({ "$sparkl job.lua count", "$sparkl job.lua", "$sparkl job.lua count" }) do
+    local output, messages = folder:shell(command)
+    t.equal({ output, messages:find("reusing") ~= nil }, { "4\n", i > 1 })
+  end
 end)
 
 t.test("an RDD that a step keeps outside its state still counts once", function()
