@@ -18,6 +18,7 @@
 #define SHORT_STRETCH 30e-6 /* in the interpreter: not worth timing by itself */
 #define STRETCH 300e-6      /* between two reviews */
 #define LEAST_COMPILE 5e-3
+#define LOADING 5e-3 /* LLVM, before the first compilation */
 #define COMPILE_PER_INSTRUCTION 15e-6
 #define COMPILE_PER_PATTERN_BYTE 300e-6
 #define DECODE_PER_BYTE 4e-9
@@ -203,6 +204,7 @@ static bool is_worth_compiling(const Tier *tier, bool *is_gamble) {
     const Site *site = tier->site;
     const Jit *jit = tier->jit;
     double cost = (site->compile_seconds ? site->compile_seconds : LEAST_COMPILE) * (1 + site->compilations);
+    if (!jit->codes) cost += LOADING;
     *is_gamble = false;
     if (jit->mode == JIT_ALWAYS || forecast(tier) > (site->is_partial ? PARTIAL_PAYBACK : PAYBACK) * cost)
         return true;
