@@ -4,7 +4,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(BZip2 REQUIRED)
 find_package(simdjson REQUIRED)
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET liblz4 libxxhash zlib libzstd liblzma)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET liblz4 libxxhash zlib libdeflate libzstd liblzma)
 pkg_check_modules(LUA REQUIRED IMPORTED_TARGET lua5.4)
 
 if(SPARKL_SHELL)

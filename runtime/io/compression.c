@@ -1,6 +1,8 @@
 #include "io/compression.h"
 
+#include <assert.h>
 #include <bzlib.h>
+#include <libdeflate.h>
 #include <limits.h>
 #include <lz4frame.h>
 #include <lzma.h>
@@ -11,7 +13,8 @@
 #include <zlib.h>
 
 #define GZIP_WINDOW_BITS (15 + 16) /* the largest window, with a gzip header */
-#define GZIP_LEVEL 4               /* 1.5 to 4 times as fast as the default, for 2 to 8% more bytes */
+#define GZIP_LEVEL 4               /* the files of zlib's default, or nearly, in a fraction of its time */
+#define GZIP_MEMBER_BYTES (ENCODER_ROOM / 16 * 15)
 #define ZSTD_LARGEST_WINDOW_LOG 31 /* what `zstd --long=31` writes */
 #define LZ4_INPUT_STEP (64 * KIB)
 
@@ -26,6 +29,7 @@ struct Coder {
     bool begun;
     union {
         z_stream gzip;
+        struct libdeflate_compressor *gzip_encoder;
         bz_stream bzip2;
         lzma_stream xz;
         ZSTD_DCtx *zstd_decoder;
@@ -56,13 +60,17 @@ static bool damaged(Error *error, const char *format, const char *why) {
 
 /* gzip */
 
-static bool gzip_run(Coder *coder, Flow *flow, int (*step)(z_stream *, int), int flush, Error *error) {
+static bool gzip_start_decoding(Coder *coder) {
+    return inflateInit2(&coder->gzip, GZIP_WINDOW_BITS) == Z_OK;
+}
+
+static bool gzip_decode(Coder *coder, Flow *flow, Error *error) {
     z_stream *stream = &coder->gzip;
     stream->next_in = (const Bytef *)flow->in.bytes;
     stream->avail_in = clamped(flow->in.size);
     stream->next_out = (Bytef *)flow->out;
     stream->avail_out = clamped(flow->room);
-    int status = step(stream, flush);
+    int status = inflate(stream, Z_NO_FLUSH);
     flow_move_to(flow, stream->next_in, stream->next_out);
     flow->ended = status == Z_STREAM_END;
     if (status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR) return true;
@@ -70,29 +78,32 @@ static bool gzip_run(Coder *coder, Flow *flow, int (*step)(z_stream *, int), int
     return damaged(error, "gzip", stream->msg ? stream->msg : zError(status));
 }
 
-static bool gzip_start_decoding(Coder *coder) {
-    return inflateInit2(&coder->gzip, GZIP_WINDOW_BITS) == Z_OK;
-}
-
-static bool gzip_decode(Coder *coder, Flow *flow, Error *error) {
-    return gzip_run(coder, flow, inflate, Z_NO_FLUSH, error);
-}
-
 static void gzip_stop_decoding(Coder *coder) {
     inflateEnd(&coder->gzip);
 }
 
 static bool gzip_start_encoding(Coder *coder) {
-    return deflateInit2(&coder->gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, 8, Z_DEFAULT_STRATEGY) ==
-           Z_OK;
+    coder->gzip_encoder = libdeflate_alloc_compressor(GZIP_LEVEL);
+    return coder->gzip_encoder != NULL;
 }
 
+/* libdeflate does not stream, so each call makes a member. */
 static bool gzip_encode(Coder *coder, Flow *flow, Error *error) {
-    return gzip_run(coder, flow, deflate, flow->finishing ? Z_FINISH : Z_NO_FLUSH, error);
+    (void)error;
+    size_t members = flow->in.size / GZIP_MEMBER_BYTES + 1, taken = flow->in.size / members;
+    if (taken || !coder->begun) {
+        size_t given =
+            libdeflate_gzip_compress(coder->gzip_encoder, flow->in.bytes, taken, flow->out, flow->room);
+        assert(given > 0);
+        flow_advance(flow, taken, given);
+    }
+    coder->begun = true;
+    flow->ended = flow->finishing && flow->in.size == 0;
+    return true;
 }
 
 static void gzip_stop_encoding(Coder *coder) {
-    deflateEnd(&coder->gzip);
+    libdeflate_free_compressor(coder->gzip_encoder);
 }
 
 /* zstd */

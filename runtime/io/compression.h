@@ -23,10 +23,10 @@ typedef struct Flow {
     char *out;
     size_t room;
     bool finishing; /* for an encoder: no more input follows */
-    bool ended;     /* set once the member is complete */
+    bool ended;     /* set once the member, or the last one, is complete */
 } Flow;
 
-/* Codes one member. */
+/* Decodes one member, or encodes one or more. */
 typedef struct Coder Coder;
 
 Coder *coder_new(const struct CoderOps *ops, Error *error);

@@ -164,6 +164,17 @@ t.test("each compression reads all its members, and refuses a cut or damaged fil
   end
 end)
 
+t.test("long records that do not compress are saved whole", function()
+  math.randomseed(1)
+  local function noise(size)
+    return (("."):rep(size):gsub(".", function() return string.char(math.random(14, 255)) end))
+  end
+  local records = { "first", noise(245759), noise(245760), noise(700000) }
+  for _, compression in ipairs({ "gzip", "zstd", "lz4" }) do
+    assert(table.concat(lines(compressed("noise", records, compression)), "\n") == table.concat(records, "\n"))
+  end
+end)
+
 t.test("gzip's own files are read, and it reads ours", function()
   local path = t.path("a.gz")
   run("(echo a | gzip; echo b | gzip) > %s", path)
