@@ -1,5 +1,6 @@
 /* The kinds and sinks that put records in order. */
 #include <assert.h>
+#include <stdlib.h>
 
 #include "rdd/keyed_kinds.h"
 #include "record/table.h"
@@ -118,19 +119,14 @@ static bool offer_all(Best *best, Stream *input, Error *error) {
     return false;
 }
 
-static Best best_for(Value params) {
-    Best best = best_of((size_t)field_integer(params, "limit", 1), is_descending(params));
-    best.slack = 128;
-    return best;
-}
-
 static bool run_best(Value params, Value partitioner, Stream *input, TaskResult *result, Error *error) {
     (void)partitioner;
     Task *task = input->task;
     bool ranked = field_boolean(params, "ranked", false);
     assert(input->pairs || !ranked);
     if (!ranked) input = stream_as_values(input, error);
-    Best best = best_for(params);
+    Best best = best_of((size_t)field_integer(params, "limit", 1), is_descending(params));
+    best.slack = 128;
     bool ok = input && offer_all(&best, input, error);
     stream_close(input);
     for (; ok && result->count < pile_count(&best.pile); result->count++) {
@@ -142,21 +138,47 @@ static bool run_best(Value params, Value partitioner, Stream *input, TaskResult 
     return ok && buffer_check(&result->bytes, error);
 }
 
-static bool summarize_best(Value params, const ShuffleInput *input, Buffer *summary, Error *error) {
-    bool ranked = field_boolean(params, "ranked", false), ok = true;
-    Best best = best_for(params);
-    for (uint32_t i = 0; i < input->count; i++) {
-        Slice found = buffer_slice(&input->results[i].bytes);
-        for (Value rank, record = value_nil(); ok && values_next(&found, &rank);) {
-            if (ranked) values_next(&found, &record);
-            ok = best_offer(&best, rank, record, error);
-        }
+/* What is left of one task's best records, which are in order. */
+typedef struct Shortlist {
+    Value rank;
+    Slice rest;
+    uint32_t task;
+} Shortlist;
+
+static bool comes_first(const Shortlist *a, const Shortlist *b, bool descending) {
+    int order = sort_compare(a->rank, b->rank, descending);
+    return order ? order < 0 : a->task < b->task;
+}
+
+static void sift_down(Shortlist *heap, size_t count, size_t at, bool descending) {
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && comes_first(&heap[child + 1], &heap[child], descending);
+        if (!comes_first(&heap[child], &heap[at], descending)) return;
+        Shortlist parent = heap[at];
+        heap[at] = heap[child];
+        heap[child] = parent;
     }
-    ok = ok && best_settle(&best, error);
-    for (size_t i = 0; ok && i < pile_count(&best.pile); i++)
-        value_append(summary, ranked ? pile_value(&best.pile, i) : pile_key(&best.pile, i));
-    pile_destroy(&best.pile);
-    return ok;
+}
+
+static bool summarize_best(Value params, const ShuffleInput *input, Buffer *summary, Error *error) {
+    bool ranked = field_boolean(params, "ranked", false), descending = is_descending(params);
+    Shortlist *heap = memory_new(input->count, sizeof *heap, error);
+    if (!heap) return false;
+    size_t count = 0;
+    for (uint32_t i = 0; i < input->count; i++) {
+        heap[count] = (Shortlist){.rest = buffer_slice(&input->results[i].bytes), .task = i};
+        count += values_next(&heap[count].rest, &heap[count].rank);
+    }
+    for (size_t i = count / 2; i-- > 0;) sift_down(heap, count, i, descending);
+    for (int64_t left = field_integer(params, "limit", 1); left > 0 && count > 0; left--) {
+        Value record = heap->rank;
+        if (ranked) values_next(&heap->rest, &record);
+        value_append(summary, record);
+        if (!values_next(&heap->rest, &heap->rank)) *heap = heap[--count];
+        sift_down(heap, count, 0, descending);
+    }
+    free(heap);
+    return true;
 }
 
 const Sink best_sink = {.name = "best", .run = run_best, .summarize = summarize_best};

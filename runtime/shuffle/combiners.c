@@ -12,6 +12,7 @@ enum { STATE_VIEW = VALUE_KINDS, STATE_CHAIN = 2 * VALUE_KINDS, STATE_RANKING };
 
 /* A key's first few values are only chained, since a Ranking takes allocations of its own. */
 #define CHAIN_LIMIT 12
+#define AHEAD 8 /* states between a prefetch and its use */
 
 typedef struct Link {
     Value value;
@@ -164,10 +165,22 @@ static bool export_largest(const Native *self, Value state, Value *list, Arena *
     return list_make(arena, sorted, size_min(state.size, self->limit), list) || error_no_memory(error);
 }
 
+/* A link's value lies right after it. */
+static void prefetch_chain(Value state) {
+    const Link *link = state.kind == STATE_CHAIN ? (const Link *)state.bytes : NULL;
+    for (uint32_t i = 0; link && i < size_min(state.size, 2); i++) {
+        if (i) link = link->older;
+        __builtin_prefetch(link);
+        __builtin_prefetch((const char *)link + 64);
+    }
+}
+
 static bool largest_export(Combiner *combiner, Value *const *states, size_t count, Value *values,
                            Arena *arena, Error *error) {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        prefetch_chain(*states[size_min(i + AHEAD, count - 1)]);
         if (!export_largest((Native *)combiner, *states[i], &values[i], arena, error)) return false;
+    }
     return true;
 }
 

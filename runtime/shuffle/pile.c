@@ -40,6 +40,20 @@ static bool take_words(const Pile *pile, SortEntry *entries, size_t count, size_
     return bits != 0;
 }
 
+/* The first word, from `depth` on, in which the keys may differ. Only strings are looked into. */
+static size_t first_unshared_word(const Pile *pile, const SortEntry *entries, size_t count, size_t depth) {
+    Value first = pile_key_of(pile, entries[0]);
+    size_t shared = first.kind == VALUE_STRING ? first.size : 0;
+    for (size_t i = 1; i < count && shared >= 8 * depth + 7; i++) {
+        Value key = key_ahead(pile, entries, i, count);
+        if (key.kind != VALUE_STRING) return depth;
+        shared = size_min(shared, key.size);
+        if (memcmp(first.bytes, key.bytes, shared) == 0) continue;
+        for (shared = 0; first.bytes[shared] == key.bytes[shared];) shared++;
+    }
+    return size_max(depth, (shared + 1) / 8);
+}
+
 /* Sorts by the words that the entries have, then each stretch of equal words by the next word. */
 static void sort_from(Pile *pile, SortEntry *entries, SortEntry *spare, size_t count, size_t depth) {
     sort_by_word(entries, spare, count);
@@ -48,8 +62,9 @@ static void sort_from(Pile *pile, SortEntry *entries, SortEntry *spare, size_t c
         SortEntry *tied = entries + start;
         size_t ties = end - start, reach = (size_t)(pile_entries(pile) + pile_count(pile) - tied);
         if (ties == 1 || is_in_order(pile, tied, ties, reach)) continue;
-        if (depth + 1 < SORT_WORDS && take_words(pile, tied, ties, reach, depth + 1))
-            sort_from(pile, tied, spare, ties, depth + 1);
+        size_t next = ties > count / 2 ? first_unshared_word(pile, tied, ties, depth + 1) : depth + 1;
+        if (next < SORT_WORDS && take_words(pile, tied, ties, reach, next))
+            sort_from(pile, tied, spare, ties, next);
         else
             qsort_r(tied, ties, sizeof *tied, compare_entries, pile);
     }
@@ -65,8 +80,9 @@ bool pile_sort(Pile *pile, Error *error) {
 bool pile_keep_first(Pile *pile, size_t count, Error *error) {
     Pile kept = {.descending = pile->descending};
     bool ok = pile_sort(pile, error);
-    for (size_t i = 0; ok && i < size_min(count, pile_count(pile)); i++)
-        ok = pile_add(&kept, pile_key(pile, i), pile_value(pile, i), error);
+    count = size_min(count, pile_count(pile));
+    for (size_t i = 0; ok && i < count; i++)
+        ok = pile_add(&kept, key_ahead(pile, pile_entries(pile), i, count), pile_value(pile, i), error);
     pile_destroy(pile);
     *pile = kept;
     return ok;

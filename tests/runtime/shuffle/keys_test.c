@@ -16,14 +16,18 @@ static Value awkward_number(Random *random) {
                          ((int64_t)random_up_to(random, 4) - 2));
 }
 
-/* The lengths lie around the edges of words, of inline keys and of the normal form. */
-static Value awkward_string(Random *random, Arena *arena) {
-    static const size_t stems[] = {0, 5, 13, 125, 254};
-    size_t stem = stems[random_up_to(random, COUNT_OF(stems) - 1)], size = stem + random_up_to(random, 4);
+static Value string_after_stem(size_t stem, Random *random, Arena *arena) {
+    size_t size = stem + random_up_to(random, 4);
     char *bytes = arena_alloc(arena, size);
     memset(bytes, 'a', stem);
     for (size_t i = stem; i < size; i++) bytes[i] = "\0\1\2\377"[random_up_to(random, 3)];
     return value_string(bytes, size);
+}
+
+/* The lengths lie around the edges of words, of inline keys and of the normal form. */
+static Value awkward_string(Random *random, Arena *arena) {
+    static const size_t stems[] = {0, 5, 13, 125, 254};
+    return string_after_stem(stems[random_up_to(random, COUNT_OF(stems) - 1)], random, arena);
 }
 
 static Value awkward_value(Random *random, Arena *arena, int depth) {
@@ -145,20 +149,33 @@ static void assert_stably_sorted(const Pile *pile, const Value *keys) {
     cr_assert_eq(wrong, 0);
 }
 
+static void check_sort(const Value *keys, size_t count, bool descending) {
+    Error error;
+    Pile pile = {.descending = descending};
+    bool ok = true;
+    for (size_t i = 0; i < count; i++) ok &= pile_add(&pile, keys[i], value_integer((int64_t)i), &error);
+    cr_assert(ok && pile_sort(&pile, &error));
+    cr_assert_eq(pile_count(&pile), count);
+    assert_stably_sorted(&pile, keys);
+    pile_destroy(&pile);
+}
+
 Test(pile, sorts_stably_in_both_directions) {
     static const size_t counts[] = {0, 1, 2, 17, 300, 30000};
     for (size_t round = 0; round < 2 * COUNT_OF(counts); round++) {
         Arena arena = {0};
-        Error error;
-        size_t count = counts[round / 2];
-        Value *keys = awkward_values(count, round, &arena);
-        Pile pile = {.descending = round % 2};
-        bool ok = true;
-        for (size_t i = 0; i < count; i++) ok &= pile_add(&pile, keys[i], value_integer((int64_t)i), &error);
-        cr_assert(ok && pile_sort(&pile, &error));
-        cr_assert_eq(pile_count(&pile), count);
-        assert_stably_sorted(&pile, keys);
-        pile_destroy(&pile);
+        check_sort(awkward_values(counts[round / 2], round, &arena), counts[round / 2], round % 2);
+        arena_destroy(&arena);
+    }
+}
+
+Test(pile, sorts_strings_that_share_a_start_of_any_length) {
+    Value keys[100];
+    for (size_t stem = 0; stem < 8 * SORT_WORDS + 16; stem++) {
+        Arena arena = {0};
+        Random random = random_seeded(stem, 0, 0);
+        for (size_t i = 0; i < COUNT_OF(keys); i++) keys[i] = string_after_stem(stem, &random, &arena);
+        check_sort(keys, COUNT_OF(keys), stem % 3 == 0);
         arena_destroy(&arena);
     }
 }
