@@ -76,7 +76,8 @@ static void add_verdict(lua_State *L, const Rdd *rdd, Value code, Buffer *text) 
     WorkerHost *host = api_check_driver(L, 1)->host;
     Error error;
     buffer_clear(text);
-    if (!worker_host_explain(host, value_slice(code), rdd->blobs, rdd->blob_count, text, &error) ||
+    if (!worker_host_explain(host, value_slice(code), rdd->blobs, rdd->blob_count, rdd->dependency_count,
+                             text, &error) ||
         !buffer_check(text, &error))
         api_raise(L, &error);
     if (text->size == 0) return;

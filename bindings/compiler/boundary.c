@@ -1,10 +1,12 @@
 /* Records on their way into and out of compiled code. */
 #include "compiler/translator.h"
+#include "record/table.h"
 #include "worker/copies.h"
 
 #define MAY_ENCODED ((1 << VALUE_LIST) | (1 << VALUE_MAP) | (1 << VALUE_OBJECT))
 
-void admit_samples(Translator *t, Type *fact, SamplePart part) {
+/* `input` counts only for a partition step that has several. */
+static void admit_samples_of(Translator *t, Type *fact, SamplePart part, size_t input) {
     const Samples *samples = t->request->samples;
     if (!samples) {
         type_admit_anything(t, fact);
@@ -14,13 +16,19 @@ void admit_samples(Translator *t, Type *fact, SamplePart part) {
     for (size_t i = 0; i < samples->count * SAMPLE_PARTS; i++) {
         Value sample;
         at = value_read(at, &sample);
-        if (i % SAMPLE_PARTS == part) type_admit(t, fact, sample);
+        if (t->request->input_count < 2 && i % SAMPLE_PARTS == part) type_admit(t, fact, sample);
+        if (t->request->input_count >= 2 && sample.kind == VALUE_LIST)
+            type_admit(t, fact, table_item(sample, 2 * input + part));
     }
 }
 
-Type input_type(Translator *t, SamplePart part) {
+void admit_samples(Translator *t, Type *fact, SamplePart part) {
+    admit_samples_of(t, fact, part, 0);
+}
+
+Type input_type(Translator *t, SamplePart part, size_t input) {
     Type *fact = fact_here(t, FACT_TYPE, part, sizeof *fact);
-    if (t->pass == 1 || !fact->kinds) admit_samples(t, fact, part);
+    if (t->pass == 1 || !fact->kinds) admit_samples_of(t, fact, part, input);
     return *fact;
 }
 

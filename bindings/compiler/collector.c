@@ -47,7 +47,9 @@ static Hash *move_hash(Collector *collector, const Hash *old) {
             entry->key.low = (uintptr_t)copy(collector, key.bytes, key.size, key.size);
         collector_keep(collector, &entry->value);
     }
-    if (hash) hash->count = old->count;
+    if (!hash) return NULL;
+    hash->count = old->count;
+    hash->key_bytes = old->key_bytes;
     return hash;
 }
 

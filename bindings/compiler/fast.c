@@ -254,9 +254,11 @@ void fast_combiner_close(FastCombiner *combiner) {
 }
 
 /* Translates for records of any sort. Returns whether that was all there was to say. */
-static bool explain_job(lua_State *L, const LiveStep *step, Job job, Buffer *text) {
+static bool explain_job(lua_State *L, const LiveStep *step, Job job, size_t input_count, Buffer *text) {
     LiveStep copy = *step;
-    Program *program = program_translate(L, &(Request){job, &copy, 1, .is_trial = true});
+    Request request = {
+        job, &copy, 1, .input_count = input_count, .pair_inputs = step->pairs_in, .is_trial = true};
+    Program *program = program_translate(L, &request);
     bool has_obstacle = !program || program->reason[0];
     if (!program)
         buffer_append_text(text, "interpreted: there is not enough memory to compile it");
@@ -268,17 +270,19 @@ static bool explain_job(lua_State *L, const LiveStep *step, Job job, Buffer *tex
     return has_obstacle;
 }
 
-void fast_explain(Jit *jit, lua_State *L, const LiveStep *step, Buffer *text) {
+void fast_explain(Jit *jit, lua_State *L, const LiveStep *step, size_t input_count, Buffer *text) {
     bool combines = step->op == STEP_COMBINE;
     if (jit->mode == JIT_OFF)
         buffer_append_text(text, "interpreted: the compiler is off");
     else if (!jit_load(jit))
         buffer_printf(text, "interpreted: %s", jit->failure.message);
+    else if (step->op == STEP_PARTITION && input_count > FAST_INPUT_LIMIT)
+        buffer_printf(text, "interpreted: it has over %d inputs", FAST_INPUT_LIMIT);
     else if (!explain_job(L, step,
                           combines                     ? JOB_ADD
                           : step->op >= STEP_PARTITION ? JOB_PARTITION
                                                        : JOB_CHAIN,
-                          text) &&
-             !(combines && explain_job(L, step, JOB_MERGE, text)))
+                          input_count, text) &&
+             !(combines && explain_job(L, step, JOB_MERGE, input_count, text)))
         buffer_append_text(text, "compiles");
 }

@@ -28,8 +28,34 @@ __attribute__((always_inline)) static inline void fetch(const Hash *hash, HashKe
     __builtin_prefetch(hash_home(hash, key));
 }
 
-/* The keys that are at home go first, while the memory beyond the others' homes is on its way. The additions
- * to one key stay in their order. */
+/* The text of a long key that seems to be at home, or else the entries that follow. */
+__attribute__((always_inline)) static inline void fetch_further(const Addition *addition) {
+    const HashEntry *home = addition->home;
+    bool is_likely = hash_key_is_long(addition->key) && home->key.high == addition->key.high;
+    Value text = hash_key_value(&home->key);
+    __builtin_prefetch(is_likely ? text.bytes : (const char *)(home + 2));
+    if (is_likely) __builtin_prefetch(text.bytes + text.size - 1);
+}
+
+static inline void make_addition(Hash *hash, const Addition *addition) {
+    HashEntry *entry = hash_find(hash, addition->key);
+    Value text = hash_key_value(&addition->key);
+    size_t claimed = hash_key_is_long(addition->key) ? text.size : 0;
+    entry->value = sum_with(entry->value, addition->amount);
+    if (entry->key.high) {
+        hash->unclaimed += claimed;
+        return;
+    }
+    hash->count++;
+    entry->key = addition->key;
+    if (!claimed) return;
+    entry->key.low = (uintptr_t)memcpy(hash->spare, text.bytes, claimed);
+    hash->spare += claimed;
+    hash->key_bytes += claimed;
+}
+
+/* The short keys that are at home go first, while the memory beyond the others' homes is on its way. The
+ * additions to one key stay in their order. */
 void hash_catch_up(Hash *hash) {
     const Addition *found[QUEUE_LIMIT], *others[QUEUE_LIMIT];
     size_t found_count = 0, other_count = 0;
@@ -39,14 +65,10 @@ void hash_catch_up(Hash *hash) {
         found_count += is_home;
         other_count += !is_home;
     }
-    for (size_t i = 0; i < other_count; i++) __builtin_prefetch(others[i]->home + 2);
+    for (size_t i = 0; i < other_count; i++) fetch_further(others[i]);
     for (size_t i = 0; i < found_count; i++)
         found[i]->home->value = sum_with(found[i]->home->value, found[i]->amount);
-    for (size_t i = 0; i < other_count; i++) {
-        HashEntry *entry = hash_find(hash, others[i]->key);
-        hash->count += !entry->key.high;
-        *entry = (HashEntry){others[i]->key, sum_with(entry->value, others[i]->amount)};
-    }
+    for (size_t i = 0; i < other_count; i++) make_addition(hash, others[i]);
     hash->queued = 0;
 }
 
@@ -62,7 +84,10 @@ void hash_add_all(Hash *hash, const Hash *from) {
         hash->count += count;
         assert(hash->count <= hash_room(hash->capacity));
         for (size_t i = 0; i < count; i++) fetch(hash, live[i]->key);
-        for (size_t i = 0; i < count; i++) *hash_find(hash, live[i]->key) = *live[i];
+        for (size_t i = 0; i < count; i++) {
+            *hash_find(hash, live[i]->key) = *live[i];
+            if (hash_key_is_long(live[i]->key)) hash->key_bytes += hash_key_value(&live[i]->key).size;
+        }
     }
 }
 

@@ -9,12 +9,14 @@
 
 /* The top byte of `high` is the kind, and is 0 in a free entry. A string of up to INLINE_KEY_LIMIT bytes is
  * its bytes and then its size, under KIND_INLINE. Any other key has its payload in `low` and its size in
- * `high`; a long string has some of its hash there too. */
+ * `high`; a long string has some of its hash there too, and more under KIND_MEDIUM, where its size takes 16
+ * bits. */
 typedef struct HashKey {
     uint64_t low, high;
 } HashKey;
 
 #define KIND_INLINE 0x80
+#define KIND_MEDIUM (0x40 | VALUE_STRING)
 
 typedef struct HashEntry {
     HashKey key;
@@ -34,6 +36,13 @@ typedef struct Hash {
     HashEntry *entries;
     Addition *queue; /* NULL in a hash that the processor's cache can hold */
     size_t queued;
+    size_t key_bytes; /* of its long keys */
+
+    /* A long key in the queue is borrowed. There is spare room for all of them, in case they are new. */
+    char *spare;
+    size_t unclaimed;
+    struct Hash *next_borrower;
+    bool is_borrower;
 } Hash;
 
 #define QUEUE_LIMIT 256
@@ -59,6 +68,10 @@ static inline size_t hash_room(size_t capacity) {
     return capacity > 8 && capacity <= 1024 ? capacity / 2 : capacity - capacity / 4;
 }
 
+static inline size_t hash_bytes(const Hash *hash) {
+    return hash->capacity * sizeof(HashEntry) + hash->key_bytes;
+}
+
 static inline bool hash_is_full(const Hash *hash) {
     return hash->count >= hash_room(hash->capacity);
 }
@@ -68,8 +81,11 @@ static inline HashKey hash_key(Value key) {
     uint64_t kind = key.kind, size = key.size;
     if (kind != VALUE_STRING)
         return (HashKey){kind < VALUE_INTEGER ? 0 : (uint64_t)key.integer, kind << 56 | size};
-    if (size > INLINE_KEY_LIMIT)
+    if (size > UINT16_MAX)
         return (HashKey){(uint64_t)key.integer, kind << 56 | value_hash(key) >> 40 << 32 | size};
+    if (size > INLINE_KEY_LIMIT)
+        return (HashKey){(uint64_t)key.integer,
+                         (uint64_t)KIND_MEDIUM << 56 | value_hash(key) >> 24 << 16 | size};
     /* A branch on the size would often be mispredicted. */
     static const uint64_t ones_then_zeros[4] = {UINT64_MAX, UINT64_MAX};
     const char *mask = (const char *)ones_then_zeros + 16 - size;
@@ -81,18 +97,17 @@ static inline HashKey hash_key(Value key) {
 static inline Value hash_key_value(const HashKey *key) {
     uint32_t kind = (uint32_t)(key->high >> 56);
     if (kind == KIND_INLINE) return value_string((const char *)key, key->high >> 48 & 255);
+    if (kind == KIND_MEDIUM) return (Value){VALUE_STRING, (uint16_t)key->high, .integer = (int64_t)key->low};
     return (Value){.kind = kind, .size = (uint32_t)key->high, .integer = (int64_t)key->low};
 }
 
 static inline bool hash_key_is_long(HashKey key) {
-    return key.high >> 56 == VALUE_STRING;
+    return (key.high >> 56 | 0x40) == KIND_MEDIUM;
 }
 
 /* The capacity salts it, or else copying one table's keys in order into another would crowd them together. */
 static inline uint64_t hash_code(const Hash *hash, HashKey key) {
-    Value text = hash_key_value(&key);
-    uint64_t word = hash_key_is_long(key) ? load_u64(text.bytes + text.size - 8) : key.low;
-    return bits_mix_pair(word, key.high + hash->capacity) >> 32;
+    return bits_mix_pair(hash_key_is_long(key) ? 0 : key.low, key.high + hash->capacity) >> 32;
 }
 
 static inline HashEntry *hash_home(const Hash *hash, HashKey key) {
@@ -108,18 +123,19 @@ static inline Value sum_with(Value sum, Value amount) {
                        (amount.kind == VALUE_FLOAT ? amount.real : (double)amount.integer));
 }
 
-/* Queues an addition to the value of a short string, if the hash is large and has room for the key. Made one
- * at a time, each would wait for memory; from the queue, their misses of the cache overlap. */
-static inline bool hash_put_off(Hash *hash, Slice text, Value amount) {
-    if (!hash->queue || text.size > INLINE_KEY_LIMIT ||
-        hash->count + hash->queued >= hash_room(hash->capacity))
-        return false;
+/* Whether it is large, and has room for one more key than it might get from its queue. */
+static inline bool hash_can_put_off(const Hash *hash) {
+    return hash && hash->queue && hash->count + hash->queued < hash_room(hash->capacity);
+}
+
+/* Queues an addition to the value of a string. Made one at a time, each would wait for memory; from the
+ * queue, their misses of the cache overlap. */
+__attribute__((always_inline)) static inline void hash_put_off(Hash *hash, Slice text, Value amount) {
     HashKey key = hash_key(value_string(text.bytes, text.size));
     HashEntry *home = hash_home(hash, key);
     __builtin_prefetch(home);
     hash->queue[hash->queued++] = (Addition){key, home, amount};
     if (hash->queued == QUEUE_LIMIT) hash_catch_up(hash);
-    return true;
 }
 
 /* The entry that has the key, or the free one that would. */

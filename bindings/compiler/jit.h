@@ -11,8 +11,9 @@ typedef struct Verdict {
     bool is_known;
     bool is_whole;    /* nothing in it needs the interpreter */
     bool is_hopeless; /* every way through it does */
-    bool reads_input;
+    uint32_t read_inputs;
     size_t loop_count;
+    bool gives_functions;
 } Verdict;
 
 /* A place in the script, over all the tasks and jobs that run it. Nothing here bears on results: two places

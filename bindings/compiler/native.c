@@ -14,6 +14,7 @@
 #define USUAL_ENTRIES_LIMIT 32
 #define GAP_LIMIT 4          /* items for each value, where a list may have holes */
 #define CACHED_ENTRIES 32768 /* a larger hash is mostly out of the processor's nearer caches */
+#define SPARE_BYTES (64 * KIB)
 #define CAPACITY_LIMIT ((size_t)1 << 30)
 
 void frame_destroy(Frame *frame) {
@@ -24,6 +25,11 @@ void frame_destroy(Frame *frame) {
     buffer_destroy(&frame->json_text);
     free(frame->days);
     free(frame->undo);
+}
+
+void frame_settle(Frame *frame) {
+    for (; frame->borrowers; frame->borrowers = frame->borrowers->next_borrower)
+        hash_settled(frame->borrowers)->is_borrower = false;
 }
 
 void frame_reset_scratch(Frame *frame) {
@@ -114,6 +120,11 @@ __attribute__((always_inline)) static inline HashEntry *find_entry(const Table *
     return entry && entry->key.high ? entry : NULL;
 }
 
+static void note_size(Frame *frame, const Table *table) {
+    if (table->layout->is_lasting)
+        frame->largest_hash = size_max(frame->largest_hash, hash_bytes(table->hash));
+}
+
 static bool grow_hash(Frame *frame, Table *table) {
     const Hash *old = table->hash;
     size_t capacity = old ? old->capacity : 0, live = 0;
@@ -124,10 +135,9 @@ static bool grow_hash(Frame *frame, Table *table) {
     Hash *hash = hash_new(layout->is_lasting ? &frame->lasting : &frame->scratch, room);
     if (!hash) return false;
     layout->usual_entries = (uint32_t)size_min(room, USUAL_ENTRIES_LIMIT);
-    if (layout->is_lasting)
-        frame->largest_hash = size_max(frame->largest_hash, hash->capacity * sizeof(HashEntry));
     if (old) hash_add_all(hash, old);
     table->hash = hash;
+    note_size(frame, table);
     return true;
 }
 
@@ -153,6 +163,10 @@ static bool insert_entry(Frame *frame, Table *table, Value key, Value value) {
         return false;
     *entry = (HashEntry){packed, value};
     table->hash->count++;
+    if (hash_key_is_long(packed)) {
+        table->hash->key_bytes += key.size;
+        note_size(frame, table);
+    }
     return count_strays(frame, table, is_position(key));
 }
 
@@ -275,7 +289,7 @@ bool table_assign(Frame *frame, Table *table, Value key, Value value) {
     return (may_pad ? insert_position : insert_entry)(frame, table, key, value);
 }
 
-__attribute__((noinline)) static bool add_at_once(Frame *frame, Table *table, Slice text, Value amount) {
+static bool add_at_once(Frame *frame, Table *table, Slice text, Value amount) {
     Value key = value_string(text.bytes, text.size);
     HashEntry *entry = find_entry(table, key);
     if (!entry) return insert_entry(frame, table, key, sum_with(value_nil(), amount));
@@ -283,8 +297,29 @@ __attribute__((noinline)) static bool add_at_once(Frame *frame, Table *table, Sl
     return true;
 }
 
+__attribute__((noinline)) static bool add_by_other_ways(Frame *frame, Table *table, Slice key, Value amount) {
+    Hash *hash = table->hash;
+    if (!hash_can_put_off(hash) || key.size > SPARE_BYTES / 16) return add_at_once(frame, table, key, amount);
+    if (hash->unclaimed < key.size && hash_settled(hash)->unclaimed < SPARE_BYTES / 8) {
+        if (!(hash->spare = frame_alloc(frame, table->layout->is_lasting, SPARE_BYTES))) return false;
+        hash->unclaimed = SPARE_BYTES;
+        note_size(frame, table);
+    }
+    hash->unclaimed -= key.size;
+    if (!hash->is_borrower) {
+        hash->is_borrower = true;
+        hash->next_borrower = frame->borrowers;
+        frame->borrowers = hash;
+    }
+    hash_put_off(hash, key, amount);
+    return true;
+}
+
 bool table_add(Frame *frame, Table *table, Slice key, Value amount) {
-    return (table->hash && hash_put_off(table->hash, key, amount)) || add_at_once(frame, table, key, amount);
+    if (key.size > INLINE_KEY_LIMIT || !hash_can_put_off(table->hash))
+        return add_by_other_ways(frame, table, key, amount);
+    hash_put_off(table->hash, key, amount);
+    return true;
 }
 
 bool table_advance(const Table *table, size_t *cursor, Entry *entry) {

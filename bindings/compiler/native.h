@@ -136,6 +136,7 @@ typedef struct Frame {
     Arena scratch; /* for tables that die with their record */
     Arena lasting;
     size_t largest_hash; /* in bytes, of those made in `lasting` since a partition's latest collection */
+    Hash *borrowers;     /* whose queues may have long keys */
     CopiedText kept_last;
     size_t scratch_limit, lasting_limit; /* the first is also for `texts` */
     Undo *undo, *undo_next, *undo_end;   /* NULL if no table is lasting */
@@ -152,6 +153,8 @@ typedef struct Frame {
 } Frame;
 
 void frame_destroy(Frame *frame);
+/* Makes the additions whose keys are borrowed, before those go. */
+void frame_settle(Frame *frame);
 void frame_reset_scratch(Frame *frame);
 bool frame_grow_log(Frame *frame);
 /* Takes back the logged writes of this record. */

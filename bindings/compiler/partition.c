@@ -56,6 +56,7 @@ static bool collect(Partition *partition) {
 bool partition_reclaim(Partition *partition) {
     Frame *frame = &partition->frame;
     Keeping keeping = {.partition = partition};
+    frame_settle(frame);
     /* A table that only grows leaves less garbage than its size, and would be copied for nothing. */
     size_t needed = size_max(partition->survived, frame->largest_hash);
     size_t allowed = size_min(3 * needed + LEAST_GARBAGE, (partition->survived + frame->lasting_limit) / 2);
@@ -68,7 +69,7 @@ bool partition_reclaim(Partition *partition) {
     return !keeping.failed;
 }
 
-enum { VALUE = 1, PARTITION, PASSED, RECORD };
+enum { VALUE = 1, PARTITION, ARENA, PASSED, RECORD };
 
 /* Raises if a table within the value on top has come before, as the function could tell that from a copy. */
 static void note_passed(lua_State *L) {
@@ -95,53 +96,51 @@ static int encode_reference(lua_State *L) {
     }
     lua_rawgeti(L, LUA_REGISTRYINDEX, partition->passed);
     lua_rawgeti(L, LUA_REGISTRYINDEX, value->integer);
-    *value = record_keep(L, RECORD, "record", &partition->references);
+    *value = record_keep(L, RECORD, "record", lua_touserdata(L, ARENA));
     note_passed(L);
     return 0;
 }
 
 /* Only a batch's last record can be a reference. */
-static bool resolve_reference(Partition *partition, Value *value) {
+static bool resolve_reference(Partition *partition, Window *window, Value *value) {
     lua_State *L = partition->L;
     if (value->kind != VALUE_REFERENCE) return true;
-    if (!lua_checkstack(L, 3)) return false;
+    if (!lua_checkstack(L, 4)) return false;
     lua_pushcfunction(L, encode_reference);
     lua_pushlightuserdata(L, value);
     lua_pushlightuserdata(L, partition);
-    if (lua_pcall(L, 2, 0, 0) == LUA_OK) return true;
+    lua_pushlightuserdata(L, &window->references);
+    if (lua_pcall(L, 3, 0, 0) == LUA_OK) return true;
     lua_pop(L, 1);
     return false;
 }
 
-int64_t partition_fill_window(Partition *partition) {
-    Frame *frame = &partition->frame;
-    const PartitionFeed *feed = &partition->feed;
-    partition->before += frame->end;
-    frame->position = frame->end = 0;
-    if (!partition->is_exhausted && *feed->position == feed->batch->count) {
-        partition->has_failed = !feed->refill(feed->data, partition->error);
+int64_t partition_fill_window(Partition *partition, Window *window) {
+    const PartitionFeed *feed = &window->feed;
+    window->before += window->end;
+    window->position = window->end = 0;
+    if (!window->is_exhausted && *feed->position == feed->batch->count) {
+        partition->has_failed = !feed->refill(feed->owner, feed->index, partition->error);
         if (partition->has_failed) return -1;
-        partition->is_exhausted = feed->batch->count == 0;
+        window->is_exhausted = feed->batch->count == 0;
     }
-    if (partition->is_exhausted) return 0;
+    if (window->is_exhausted) return 0;
     const Batch *batch = feed->batch;
     size_t first = *feed->position, count = size_min(batch->count - first, PULLED_RECORDS);
-    if (batch->keys) memcpy(partition->keys, batch->keys + first, count * sizeof(Value));
-    for (size_t i = 0; i < count; i++) partition->values[i] = batch_value(batch, first + i);
-    frame->in =
-        (Batch){.count = count, .keys = batch->keys ? partition->keys : NULL, .values = partition->values};
-    arena_reset(&partition->references);
-    if (batch->keys && !resolve_reference(partition, &partition->keys[count - 1])) return -1;
-    if (!resolve_reference(partition, &partition->values[count - 1])) return -1;
-    frame->end = count;
+    if (batch->keys) memcpy(window->keys, batch->keys + first, count * sizeof(Value));
+    for (size_t i = 0; i < count; i++) window->values[i] = batch_value(batch, first + i);
+    arena_reset(&window->references);
+    if (batch->keys && !resolve_reference(partition, window, &window->keys[count - 1])) return -1;
+    if (!resolve_reference(partition, window, &window->values[count - 1])) return -1;
+    window->end = count;
     *feed->position += count;
     return 1;
 }
 
-int64_t partition_pull(Partition *partition) {
-    if (partition->is_exhausted) return 0;
+int64_t partition_pull(Partition *partition, Window *window) {
+    if (window->is_exhausted) return 0;
     if (atomic_load_explicit(partition->frame.cancelled, memory_order_relaxed) ||
         !partition_reclaim(partition))
         return -1;
-    return partition_fill_window(partition);
+    return partition_fill_window(partition, window);
 }

@@ -19,30 +19,36 @@ typedef struct Roots {
     Value values[];
 } Roots;
 
+/* Some of the records of an input's batch. */
+typedef struct Window {
+    size_t position, end;
+    uint64_t before; /* the number of records before it */
+    PartitionFeed feed;
+    bool is_exhausted;
+    Arena references; /* the encodings of the tables that were passed by reference */
+    Value keys[PULLED_RECORDS], values[PULLED_RECORDS];
+} Window;
+
 typedef struct Partition {
-    Frame frame; /* its batch is a window on the feed's */
+    Frame frame;
     Roots *roots;
     Value held[HELD_VALUES]; /* the list or iterator that the function returned */
     int64_t has_started, has_ended;
-    uint64_t before;                 /* the number of records before the window */
-    uint64_t origins[BATCH_RECORDS]; /* by output record, how many had been read when it was made */
+    uint64_t origins[BATCH_RECORDS]; /* by output record, how many had been read of a lone input; or 0 */
 
     const Program *program;
-    PartitionFeed feed;
     lua_State *L;
-    bool is_exhausted;
-    Error *error; /* of this run, and whether the feed has filled it */
+    Error *error; /* of this run, and whether a feed has filled it */
     bool has_failed;
     size_t survived;        /* bytes, at the latest collection */
     Slice kept[KEPT_TEXTS]; /* strings in variables that were moved to the lasting arena last time */
-    Value keys[PULLED_RECORDS], values[PULLED_RECORDS];
-    int passed;       /* a registry reference to the weak set of tables that came by reference */
-    Arena references; /* the encodings of those that were passed by reference */
+    int passed;             /* a registry reference to the weak set of tables that came by reference */
+    Window windows[];       /* one for each input */
 } Partition;
 
 /* Keeps what the roots lead to, and frees the rest of what the function has made. */
 bool partition_reclaim(Partition *partition);
 /* Moves the window on: 1, or 0 at the end of the input, or -1 to decline. */
-int64_t partition_pull(Partition *partition);
+int64_t partition_pull(Partition *partition, Window *window);
 /* The same without reclaiming, before the function starts. */
-int64_t partition_fill_window(Partition *partition);
+int64_t partition_fill_window(Partition *partition, Window *window);

@@ -19,8 +19,11 @@ typedef struct Request {
     Job job;
     LiveStep *steps;
     size_t step_count;
-    Value argument;         /* of a partition step, or nil */
-    const Samples *samples; /* NULL if the records may be anything */
+    Value argument;       /* of a partition step, or nil */
+    size_t input_count;   /* of a partition step */
+    uint32_t pair_inputs; /* a bit for each that has keys */
+    /* NULL if the records may be anything. With several inputs, a value lists a key and a value of each. */
+    const Samples *samples;
     FastOutput output;
     LiveStep *fold;   /* with OUTPUT_FOLDED, the combiner */
     Kinds fold_kinds; /* of its state so far */
@@ -50,7 +53,8 @@ typedef struct Program {
     size_t captured_entries;
     bool writes_captures;
     bool guesses_lengths; /* it declines a write that would lengthen some list */
-    bool reads_input;     /* of a partition step */
+    uint32_t read_inputs; /* of a partition step, a bit for each */
+    bool gives_functions; /* as its records, which it declines */
     bool awaits_class;    /* it declines until the interpreter has set some metatable's __index */
     size_t loop_count;
     double work;          /* a guess at the interpreter's instructions for one record, or for the partition */

@@ -135,6 +135,7 @@ static uint64_t mix_step(uint64_t key, const LiveStep *step) {
 static uint64_t site_key(const Request *request) {
     uint64_t key =
         request->job * 16U + request->has_one_state * 8U + request->output * 2U + request->is_progression;
+    key += request->input_count << 8 | request->pair_inputs << 16;
     for (size_t i = 0; i < request->step_count; i++) key = mix_step(key, &request->steps[i]);
     return request->fold ? mix_step(bits_mix(key) + request->fold_kinds, request->fold) : key;
 }
@@ -441,8 +442,12 @@ Verdict tier_try(Jit *jit, lua_State *L, Request request) {
     request.is_trial = true;
     Program *program = verdict.is_known ? NULL : program_translate(L, &request);
     if (!program) return verdict;
-    verdict = (Verdict){true, !program->reason[0], program->reason[0] && !program->can_finish,
-                        program->reads_input, program->loop_count};
+    verdict = (Verdict){true,
+                        !program->reason[0],
+                        program->reason[0] && !program->can_finish,
+                        program->read_inputs,
+                        program->loop_count,
+                        program->gives_functions};
     program_delete(program);
     pthread_mutex_lock(&jit->lock);
     site->verdict = verdict;

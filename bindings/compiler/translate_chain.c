@@ -144,12 +144,16 @@ static void keep_if(Translator *t, Ref condition, Merge *done) {
     ir_resume(t->ir, kept);
 }
 
-static Record run_function(Chain *chain, size_t at, Record record, Merge *done) {
-    Translator *t = chain->t;
+static Operands call_function(Translator *t, Record record) {
     const LiveStep *step = t->step;
     bool takes_key = step->pairs_in && step->op != STEP_MAP_VALUES && step->op != STEP_FLAT_MAP_VALUES;
-    Operands results = call_step(
-        t, SLOT_FUNCTION, takes_key ? OPERANDS(t, record.key, record.value) : OPERANDS(t, record.value));
+    return call_step(t, SLOT_FUNCTION,
+                     takes_key ? OPERANDS(t, record.key, record.value) : OPERANDS(t, record.value));
+}
+
+Record step_apply(Translator *t, Record record, Merge *done) {
+    const LiveStep *step = t->step;
+    Operands results = call_function(t, record);
     if (step->op == STEP_FILTER || step->op == STEP_FILTER_MAP)
         keep_if(t, is_truthy(t, operands_at(t, results, 0)), done);
     if (step->op == STEP_FILTER_MAP && results.count)
@@ -160,11 +164,8 @@ static Record run_function(Chain *chain, size_t at, Record record, Merge *done) 
     case STEP_FILTER_MAP: return record_of_results(t, results, step->pairs_out);
     case STEP_MAP_VALUES: return (Record){record.key, only_result(t, results)};
     case STEP_KEY_BY: return (Record){only_result(t, results), as_one_value(t, record)};
-    case STEP_FOREACH: break;
-    default: expand(chain, at, record, results, done);
+    default: finish(t, done); return record;
     }
-    finish(t, done);
-    return record;
 }
 
 static Record run_step(Chain *chain, size_t at, Record record, Merge *done) {
@@ -172,7 +173,12 @@ static Record run_step(Chain *chain, size_t at, Record record, Merge *done) {
     case STEP_KEYS: return (Record){.value = record.key};
     case STEP_VALUES: return record;
     case STEP_TO_PAIRS: return record_of_list(chain->t, record.value);
-    default: return run_function(chain, at, record, done);
+    case STEP_FLAT_MAP:
+    case STEP_FLAT_MAP_VALUES:
+        expand(chain, at, record, call_function(chain->t, record), done);
+        finish(chain->t, done);
+        return record;
+    default: return step_apply(chain->t, record, done);
     }
 }
 
@@ -196,13 +202,13 @@ static Record load_input(Translator *t, Ref position) {
     Record record = {0};
     if (t->request->steps->pairs_in) {
         Ref keys = frame_field(t, IR_POINTER, offsetof(Frame, in) + offsetof(Batch, keys));
-        record.key = record_load(t, input_type(t, SAMPLE_KEY), record_address(t, keys, position));
+        record.key = record_load(t, input_type(t, SAMPLE_KEY, 0), record_address(t, keys, position));
     }
     if (value_is_number(t->request->first))
         return (Record){record.key, operand_literal(t, t->request->first)};
     Ref value = input_address(t, position);
     record.value = t->request->is_progression ? operand_load(t, type_of(MAY_INTEGER), value, 0)
-                                              : record_load(t, input_type(t, SAMPLE_VALUE), value);
+                                              : record_load(t, input_type(t, SAMPLE_VALUE, 0), value);
     return record;
 }
 

@@ -113,7 +113,7 @@ static void store_state(Translator *t, Type *type, Ref place, Operand old, Opera
 
 static void fold(Translator *t, StateFacts *facts, Ref place, Ref input, Merge *done) {
     Ir *ir = t->ir;
-    Type type = facts->type, value_type = input_type(t, SAMPLE_VALUE);
+    Type type = facts->type, value_type = input_type(t, SAMPLE_VALUE, 0);
     Ref head = ir_load(ir, IR_INT, place, 0);
     Merge states = {0};
     Label has_state =

@@ -49,56 +49,79 @@ static bool are_roots_known(const Unit *unit) {
     return unit->record_loop && unit->library_depth == 1;
 }
 
-static Operand load_part(Translator *t, SamplePart part, size_t offset, Ref position) {
-    Ref array = ir_offset(t->ir, t->unit.frame, ir_int(t->ir, (int64_t)offset));
-    return record_load(t, input_type(t, part), record_address(t, array, position));
+static size_t window_offset(size_t input) {
+    return offsetof(Partition, windows) + input * sizeof(Window);
 }
 
-static Label iterate_input(Translator *t, Operands arguments, Operands *results) {
-    (void)arguments;
+static Operand load_part(Translator *t, size_t input, SamplePart part, Ref position) {
+    size_t offset =
+        window_offset(input) + (part == SAMPLE_KEY ? offsetof(Window, keys) : offsetof(Window, values));
+    Ref array = ir_offset(t->ir, t->unit.frame, ir_int(t->ir, (int64_t)offset));
+    return record_load(t, input_type(t, part, input), record_address(t, array, position));
+}
+
+static Label iterate_input(Translator *t, size_t input, Operands *results) {
     Ir *ir = t->ir;
-    Ref frame = t->unit.frame;
+    Ref frame = t->unit.frame, window = ir_offset(ir, frame, ir_int(ir, (int64_t)window_offset(input)));
     if (!are_roots_known(&t->unit))
         refuse(t, "reads its partition from a recursive function, a callback or a metamethod");
     t->pulls += !ir_is_dead(ir);
-    t->program->reads_input = true;
+    t->program->read_inputs |= 1U << input;
     Merge ready = {0};
-    Label is_empty = ir_if(ir,
-                           ir_binary(ir, IR_NE, ir_load(ir, IR_INT, frame, offsetof(Frame, position)),
-                                     ir_load(ir, IR_INT, frame, offsetof(Frame, end))),
-                           HINT_LIKELY);
+    Ref end = ir_load(ir, IR_INT, window, offsetof(Window, end));
+    Label is_empty = ir_if(
+        ir, ir_binary(ir, IR_NE, ir_load(ir, IR_INT, window, offsetof(Window, position)), end), HINT_LIKELY);
     merge_add(t, &ready, (Operands){0});
     ir_resume(ir, is_empty);
-    Ref status = IR_CALL_C(ir, IR_INT, EFFECT_ANY, partition_pull, frame);
+    Ref status = IR_CALL_C(ir, IR_INT, EFFECT_ANY, partition_pull, frame, window);
     guard(t, ir_with(ir, IR_NE, status, -1));
     Label done = ir_if(ir, ir_with(ir, IR_NE, status, 0), HINT_LIKELY);
     merge_add(t, &ready, (Operands){0});
     merge_finish(t, &ready);
-    Ref position = ir_load(ir, IR_INT, frame, offsetof(Frame, position));
-    ir_store(ir, frame, offsetof(Frame, position), ir_with(ir, IR_ADD, position, 1));
-    *results = operands_new(t, 1 + t->step->pairs_in);
-    if (t->step->pairs_in) results->items[0] = load_part(t, SAMPLE_KEY, offsetof(Partition, keys), position);
-    results->items[results->count - 1] = load_part(t, SAMPLE_VALUE, offsetof(Partition, values), position);
+    Ref position = ir_load(ir, IR_INT, window, offsetof(Window, position));
+    ir_store(ir, window, offsetof(Window, position), ir_with(ir, IR_ADD, position, 1));
+    bool has_keys = t->request->pair_inputs >> input & 1;
+    *results = operands_new(t, 1 + has_keys);
+    if (has_keys) results->items[0] = load_part(t, input, SAMPLE_KEY, position);
+    results->items[has_keys] = load_part(t, input, SAMPLE_VALUE, position);
     return done;
 }
 
+#define DEFINE_ITERATOR(input)                                                                               \
+    static Label iterate_input_##input(Translator *t, Operands arguments, Operands *results) {               \
+        (void)arguments;                                                                                     \
+        return iterate_input(t, input, results);                                                             \
+    }                                                                                                        \
+    static const Intrinsic iterator_##input = {"the partition's iterator", .iterate = iterate_input_##input, \
+                                               .takes_any_count = true, .ignores_arguments = true};
+DEFINE_ITERATOR(0)
+DEFINE_ITERATOR(1)
+DEFINE_ITERATOR(2)
+DEFINE_ITERATOR(3)
+
+/* A source's split. It may be anything if the step is only being explained. */
+static Operand load_argument(Translator *t) {
+    Type *type = fact_here(t, FACT_TYPE, SAMPLE_PARTS, sizeof *type);
+    Value *argument = translator_alloc(t, sizeof *argument);
+    *argument = t->request->argument;
+    if (argument->kind == VALUE_NIL) type_admit_anything(t, type);
+    if (t->pass == 1) type_admit(t, type, *argument);
+    return record_load(t, *type, parameter(t, IR_POINTER, (uintptr_t)argument));
+}
+
 static Operands call_function(Translator *t) {
-    static const Intrinsic input = {"the partition's iterator", .iterate = iterate_input,
-                                    .takes_any_count = true, .ignores_arguments = true};
-    Operands arguments = operands_new(t, 3);
+    static const Intrinsic *const iterators[FAST_INPUT_LIMIT] = {&iterator_0, &iterator_1, &iterator_2,
+                                                                 &iterator_3};
+    const Request *request = t->request;
+    Operands arguments = operands_new(t, 2 + FAST_INPUT_LIMIT);
     arguments.count = 0;
     if (t->step->op == STEP_PARTITION_WITH_INDEX)
         arguments.items[arguments.count++] =
             operand_integer(t, parameter(t, IR_INT, (uint64_t)t->step->partition + 1));
-    if (t->request->argument.kind != VALUE_NIL) {
-        Type *type = fact_here(t, FACT_TYPE, SAMPLE_PARTS, sizeof *type);
-        Value *argument = translator_alloc(t, sizeof *argument);
-        *argument = t->request->argument;
-        if (t->pass == 1) type_admit(t, type, *argument);
-        arguments.items[arguments.count++] =
-            record_load(t, *type, parameter(t, IR_POINTER, (uintptr_t)argument));
-    }
-    arguments.items[arguments.count++] = intrinsic_value(t, &input);
+    if (request->argument.kind != VALUE_NIL || request->input_count == 0)
+        arguments.items[arguments.count++] = load_argument(t);
+    for (size_t i = 0; i < request->input_count; i++)
+        arguments.items[arguments.count++] = intrinsic_value(t, iterators[i]);
     return call_step(t, SLOT_FUNCTION, arguments);
 }
 
@@ -126,6 +149,7 @@ static void emit(Translator *t, Record record) {
     Ir *ir = t->ir;
     Ref frame = t->unit.frame, out = frame_field(t, IR_POINTER, offsetof(Frame, out));
     Ref count = ir_load(ir, IR_INT, out, offsetof(BatchBuilder, count));
+    t->program->gives_functions |= !ir_is_dead(ir) && operand_may(record.value, MAY_FUNCTION);
     for (int part = !t->step->pairs_out; part < 2 && t->request->output != OUTPUT_COUNTED; part++) {
         Ref array = ir_load(ir, IR_POINTER, out,
                             part ? offsetof(BatchBuilder, values) : offsetof(BatchBuilder, keys));
@@ -135,10 +159,12 @@ static void emit(Translator *t, Record record) {
         if (operand_may(stored, MAY_STRING | MAY_TABLE))
             guard(t, IR_CALL_C(ir, IR_BOOL, EFFECT_ANY, keep_output, frame, place));
     }
-    Ref read = ir_binary(ir, IR_ADD, ir_load(ir, IR_INT, frame, offsetof(Partition, before)),
-                         ir_load(ir, IR_INT, frame, offsetof(Frame, position)));
-    ir_store(ir, ir_offset(ir, frame, ir_with(ir, IR_MUL, count, sizeof(uint64_t))),
-             offsetof(Partition, origins), read);
+    if (t->request->input_count == 1) {
+        Ref before = ir_load(ir, IR_INT, frame, window_offset(0) + offsetof(Window, before));
+        Ref position = ir_load(ir, IR_INT, frame, window_offset(0) + offsetof(Window, position));
+        ir_store(ir, ir_offset(ir, frame, ir_with(ir, IR_MUL, count, sizeof(uint64_t))),
+                 offsetof(Partition, origins), ir_binary(ir, IR_ADD, before, position));
+    }
     ir_store(ir, out, offsetof(BatchBuilder, count), ir_with(ir, IR_ADD, count, 1));
 }
 
@@ -198,20 +224,41 @@ static Label next_of_iterator(Translator *t, HeldFacts *facts, Operands *item) {
     return done;
 }
 
+/* Through the step that follows, if there is one. That may read more of the partition. */
+static void pass_on(Translator *t, Record record) {
+    if (t->request->step_count == 1) {
+        emit(t, record);
+        return;
+    }
+    Place outer = place_enter(t, TAG_STEP);
+    t->step++;
+    bool moves_key = t->step->op == STEP_MAP_VALUES && operand_may_move(t, record.key);
+    Operands key = OPERANDS(t, record.key);
+    Ref roots = moves_key ? roots_push(t, key) : 0;
+    Merge done = {0};
+    record = step_apply(t, record, &done);
+    if (moves_key) record.key = roots_pop(t, roots, key).items[0];
+    emit(t, record);
+    merge_add(t, &done, (Operands){0});
+    merge_finish(t, &done);
+    t->step--;
+    t->place = outer;
+}
+
 static void give_items(Translator *t, HeldFacts *facts, bool is_list) {
     Ir *ir = t->ir;
     Loop loop;
     loop_begin(t, &loop, is_list, NULL, 0);
     Operands item = {0};
     Label done = (is_list ? next_of_list : next_of_iterator)(t, facts, &item);
-    emit(t, record_of_results(t, item, t->step->pairs_out));
+    pass_on(t, record_of_results(t, item, t->step->pairs_out));
     Ref out = frame_field(t, IR_POINTER, offsetof(Frame, out));
     Ref has_room =
         ir_with(ir, IR_BELOW, ir_load(ir, IR_INT, out, offsetof(BatchBuilder, count)), BATCH_RECORDS);
     Ref bytes = ir_load(ir, IR_INT, out, offsetof(BatchBuilder, arena) + offsetof(Arena, held));
     Label is_full =
         ir_if(ir, ir_binary(ir, IR_AND, has_room, ir_with(ir, IR_BELOW, bytes, GARBAGE_LIMIT)), HINT_LIKELY);
-    loop_repeat(t, &loop, NULL, true);
+    loop_repeat(t, &loop, NULL, t->request->step_count == 1);
     loop_end(t, &loop);
     ir_resume(ir, is_full);
     leave(t, false);

@@ -297,7 +297,7 @@ void encode_table(Translator *t, Ref pointer, Operand table);
 
 typedef enum SamplePart { SAMPLE_KEY, SAMPLE_VALUE, SAMPLE_STATE, SAMPLE_PARTS } SamplePart;
 void admit_samples(Translator *t, Type *fact, SamplePart part);
-Type input_type(Translator *t, SamplePart part);
+Type input_type(Translator *t, SamplePart part, size_t input);
 /* A field of the Frame that stays the same while the code runs. */
 Ref frame_field(Translator *t, IrType type, size_t offset);
 /* Of Value number `position`, from 0: in an array, and in the frame's batch. */
@@ -331,6 +331,11 @@ Ref is_garbage_small(Translator *t);
 /* The same for the end of a record, which costs nothing if the code so far never allocates. */
 Ref has_little_garbage(Translator *t);
 void records_leave(Translator *t, Ref position, bool has_declined);
+
+/* translate_chain.c */
+
+/* The function of the current step, which is not a flatMap. The paths that drop the record go to `done`. */
+Record step_apply(Translator *t, Record record, Merge *done);
 
 /* translate_partition.c */
 

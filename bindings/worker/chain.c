@@ -161,25 +161,31 @@ static bool fill_from_records(Chain *chain, Error *error) {
     return true;
 }
 
-static bool refill_only_feed(void *chain, Error *error) {
-    return feed_refill(chain, ((Chain *)chain)->feeds, error);
+static bool refill_feed(void *chain, size_t index, Error *error) {
+    return feed_refill(chain, &((Chain *)chain)->feeds[index], error);
 }
 
-/* Reads the first batch ahead of the function, for compiled code to judge the partition by. */
+/* Reads the first batches ahead of the function, for compiled code to judge the partition by. */
 static bool offer_partition(Chain *chain, Error *error) {
     Worker *worker = chain->worker;
-    Feed *feed = chain->feeds;
-    if (chain->feed_count != 1 || chain->stream.hints.wants_few) return true;
+    Feed *feeds = chain->feeds;
+    if (chain->feed_count > FAST_INPUT_LIMIT || chain->stream.hints.wants_few) return true;
     if (!live_steps_activate(&chain->live, worker, error)) return false;
-    PartitionFeed source = {&feed->batch, &feed->position, refill_only_feed, chain};
+    PartitionInputs inputs = {chain->argument, .count = chain->feed_count};
+    for (size_t i = 0; i < inputs.count; i++)
+        inputs.feeds[i] = (PartitionFeed){
+            &feeds[i].batch, &feeds[i].position, feeds[i].stream->pairs, refill_feed, chain, i};
     chain->fast_partition =
-        fast_partition_open(worker->host->jit, worker->L, chain->live.steps, chain->argument,
-                            output_of(chain), &source, chain->stream.task);
+        fast_partition_open(worker->host->jit, worker->L, chain->live.steps, chain->step_count, &inputs,
+                            output_of(chain), chain->stream.task);
     if (!chain->fast_partition) return true;
-    if (fast_partition_reads_input(chain->fast_partition) && !feed_refill(chain, feed, error)) return false;
+    for (size_t i = 0; i < inputs.count; i++)
+        if (fast_partition_reads_input(chain->fast_partition, i) && !feed_refill(chain, &feeds[i], error))
+            return false;
     if (!live_steps_activate(&chain->live, worker, error)) return false;
     chain->started = chain->is_compiled = fast_partition_start(chain->fast_partition);
-    if (!chain->is_compiled) chain->stream.task->metrics.function_records += feed->batch.count;
+    for (size_t i = 0; i < inputs.count && !chain->is_compiled; i++)
+        chain->stream.task->metrics.function_records += feeds[i].batch.count;
     return true;
 }
 
@@ -309,6 +315,13 @@ static void chain_close(Stream *stream) {
 
 static const StreamOps chain_ops = {.next = chain_next, .close = chain_close, .locate = chain_locate};
 
+static bool load_steps(Chain *chain, const Step *steps, size_t count, Error *error) {
+    if (!live_steps_open(&chain->live, chain->worker, steps, count, error)) return false;
+    chain->step_count = chain->live.count;
+    chain->stream.pairs = chain->out.pairs = chain->live.steps[chain->live.count - 1].pairs_out;
+    return true;
+}
+
 static Chain *chain_new(Worker *worker, const Step *steps, size_t count, Stream **inputs, size_t input_count,
                         Task *task, Error *error) {
     Chain *chain = stream_new(sizeof *chain + input_count * sizeof(Feed), &chain_ops, task, false, error);
@@ -321,12 +334,10 @@ static Chain *chain_new(Worker *worker, const Step *steps, size_t count, Stream 
     chain->feeds = (Feed *)(chain + 1);
     chain->feed_count = input_count;
     for (size_t i = 0; i < input_count; i++) chain->feeds[i].stream = inputs[i];
-    if (!worker_join(worker, task, error) || !live_steps_open(&chain->live, worker, steps, count, error)) {
+    if (!worker_join(worker, task, error) || !load_steps(chain, steps, count, error)) {
         chain_close(&chain->stream);
         return NULL;
     }
-    chain->step_count = chain->live.count;
-    chain->stream.pairs = chain->out.pairs = chain->live.steps[chain->live.count - 1].pairs_out;
     return chain;
 }
 
@@ -361,11 +372,27 @@ Stream *chain_open(Worker *worker, const Step *steps, size_t *count, Stream *inp
     return &chain->stream;
 }
 
-Stream *chain_open_partition(Worker *worker, const Step *step, Value argument, Stream **inputs, size_t count,
-                             Task *task, Error *error) {
-    Chain *chain = chain_new(worker, step, 1, inputs, count, task, error);
+/* Loads the step again, with the next one. */
+static bool take_follower(Chain *chain, const Step *steps, Error *error) {
+    Worker *worker = chain->worker;
+    if (!live_steps_activate(&chain->live, worker, error)) return false;
+    if (!fast_partition_takes_follower(worker->host->jit, worker->L, chain->live.steps,
+                                       code_read(steps[1].code).header.op))
+        return true;
+    live_steps_close(&chain->live, worker);
+    return load_steps(chain, steps, 2, error);
+}
+
+Stream *chain_open_partition(Worker *worker, const Step *steps, size_t *count, Value argument,
+                             Stream **inputs, size_t input_count, Task *task, Error *error) {
+    Chain *chain = chain_new(worker, steps, 1, inputs, input_count, task, error);
     if (!chain) return NULL;
     chain->is_partition = true;
     chain->argument = argument;
+    if (*count > 1 && !take_follower(chain, steps, error)) {
+        chain_close(&chain->stream);
+        return NULL;
+    }
+    *count = chain->step_count;
     return &chain->stream;
 }

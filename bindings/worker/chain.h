@@ -6,8 +6,9 @@
 /* Both own their inputs, also if they fail. This one runs the first `*count` steps that can go together,
  * which are all per-record steps, and sets `*count` to their number. */
 Stream *chain_open(Worker *worker, const Step *steps, size_t *count, Stream *input, Error *error);
-Stream *chain_open_partition(Worker *worker, const Step *step, Value argument, Stream **inputs, size_t count,
-                             Task *task, Error *error);
+/* This one runs a partition step, and the next one if that reads the iterators that it gives. */
+Stream *chain_open_partition(Worker *worker, const Step *steps, size_t *count, Value argument,
+                             Stream **inputs, size_t input_count, Task *task, Error *error);
 bool stream_is_chain(const Stream *stream);
 
 /* A combiner with one state, to which compiled code may add a chain's records in the loop that makes them. */

@@ -73,23 +73,35 @@ void fast_combiner_push(FastCombiner *combiner, lua_State *L, Value state);
 void fast_combiner_reset(FastCombiner *combiner);
 void fast_combiner_close(FastCombiner *combiner);
 
-/* A partition step with one input. It runs compiled from start to end or not at all, and if it declines, the
- * task restarts. */
+/* A partition step, and perhaps one that reads the iterators that it gives. It runs compiled from start to
+ * end or not at all, and if it declines, the task restarts. */
 typedef struct FastPartition FastPartition;
+
+#define FAST_INPUT_LIMIT 4
 
 typedef struct PartitionFeed {
     const Batch *batch;
     size_t *position; /* in that batch */
-    bool (*refill)(void *data, Error *error);
-    void *data;
+    bool pairs;
+    bool (*refill)(void *owner, size_t index, Error *error);
+    void *owner;
+    size_t index;
 } PartitionFeed;
 
-/* NULL unless all of the function compiles. */
-FastPartition *fast_partition_open(Jit *jit, lua_State *L, LiveStep *step, Value argument, FastOutput output,
-                                   const PartitionFeed *feed, Task *task);
+typedef struct PartitionInputs {
+    Value argument; /* or nil */
+    size_t count;
+    PartitionFeed feeds[FAST_INPUT_LIMIT];
+} PartitionInputs;
+
+/* Whether a step with one input gives functions, so that it can only compile along with the next step. */
+bool fast_partition_takes_follower(Jit *jit, lua_State *L, LiveStep *step, StepOp follower);
+/* NULL unless all of the functions compile. */
+FastPartition *fast_partition_open(Jit *jit, lua_State *L, LiveStep *steps, size_t count,
+                                   const PartitionInputs *inputs, FastOutput output, Task *task);
 /* If not, its first batch is to stay unread. */
-bool fast_partition_reads_input(const FastPartition *self);
-/* Given the first batch, whether it takes the partition on. */
+bool fast_partition_reads_input(const FastPartition *self, size_t index);
+/* Given the first batches, whether it takes the partition on. */
 bool fast_partition_start(FastPartition *self);
 /* Fills an empty builder with the next records, or with OUTPUT_COUNTED just its count. */
 bool fast_partition_run(FastPartition *self, BatchBuilder *out, bool *has_ended, Error *error);
@@ -98,4 +110,4 @@ uint64_t fast_partition_origin(const FastPartition *self, size_t index);
 void fast_partition_close(FastPartition *self);
 
 /* Appends "compiles", or "interpreted: " and the reason with its line. Runs none of the step's code. */
-void fast_explain(Jit *jit, lua_State *L, const LiveStep *step, Buffer *text);
+void fast_explain(Jit *jit, lua_State *L, const LiveStep *step, size_t input_count, Buffer *text);

@@ -54,17 +54,18 @@ static Stream *open_steps(Operators *operators, const Step *steps, size_t count,
     for (size_t at = 0, taken; input && at < count; at += taken) {
         records_end = size_max(records_end, at);
         while (records_end < count && op_of(&steps[records_end]) < STEP_PARTITION) records_end++;
-        taken = size_max(records_end - at, 1);
-        input = at < records_end
-                    ? open_record_steps(worker, steps + at, &taken, input, error)
-                    : chain_open_partition(worker, steps + at, value_nil(), &input, 1, input->task, error);
+        taken = (at < records_end ? records_end : count) - at;
+        input = at < records_end ? open_record_steps(worker, steps + at, &taken, input, error)
+                                 : chain_open_partition(worker, steps + at, &taken, value_nil(), &input, 1,
+                                                        input->task, error);
     }
     return input;
 }
 
 static Stream *open_reader(Operators *operators, const Step *step, Value argument, Stream **inputs,
                            size_t count, Task *task, Error *error) {
-    return chain_open_partition((Worker *)operators, step, argument, inputs, count, task, error);
+    return chain_open_partition((Worker *)operators, step, &(size_t){1}, argument, inputs, count, task,
+                                error);
 }
 
 static Combiner *open_combiner(Operators *operators, const Step *step, Task *task, Error *error) {
@@ -101,8 +102,8 @@ OperatorHost worker_host_operators(WorkerHost *host) {
     return (OperatorHost){open_operators, host, fingerprint, SPARKL_VERSION};
 }
 
-bool worker_host_explain(WorkerHost *host, Slice code, Blob *const *blobs, size_t blob_count, Buffer *text,
-                         Error *error) {
+bool worker_host_explain(WorkerHost *host, Slice code, Blob *const *blobs, size_t blob_count,
+                         size_t input_count, Buffer *text, Error *error) {
     if (!code_read(code).header.has_function) return true;
     if (!host->explainer) host->explainer = worker_new(host, SIZE_MAX, error);
     Worker *worker = host->explainer;
@@ -113,7 +114,7 @@ bool worker_host_explain(WorkerHost *host, Slice code, Blob *const *blobs, size_
     if (!worker_begin_stage(worker, error) ||
         !live_steps_open(&live, worker, &(Step){.code = code}, 1, error))
         return false;
-    fast_explain(host->jit, worker->L, live.steps, text);
+    fast_explain(host->jit, worker->L, live.steps, input_count, text);
     live_steps_close(&live, worker);
     return buffer_check(text, error);
 }

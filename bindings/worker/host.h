@@ -24,5 +24,5 @@ OperatorHost worker_host_operators(WorkerHost *host);
 
 /* On the driver: appends "compiles", or "interpreted: " and why; nothing for a step without a function.
  * `blobs` are those of the step's RDD. */
-bool worker_host_explain(WorkerHost *host, Slice code, Blob *const *blobs, size_t blob_count, Buffer *text,
-                         Error *error);
+bool worker_host_explain(WorkerHost *host, Slice code, Blob *const *blobs, size_t blob_count,
+                         size_t input_count, Buffer *text, Error *error);

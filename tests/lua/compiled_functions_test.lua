@@ -321,7 +321,7 @@ twins.compiles("sums in a large table are up to date whenever it is read", funct
   return sc:range(1, 60000, 1, 1):mapPartitions(function(items)
     local sums, seen = {}, {}
     for n in items do
-      local key = "k" .. n * n % 7001
+      local key = ("k"):rep(n % 997 == 0 and 70000 or n * n % 3 * 12) .. n * n % 7001
       sums[key] = (sums[key] or 0) + (n % 5 == 0 and 1 / n or n % 11 == 0 and math.maxinteger or 1)
       if n % 700 == 0 then seen[#seen + 1], sums[key] = sums[key], nil end
       if n % 20001 == 0 then
@@ -477,5 +477,44 @@ twins.compiles("a partition that is streamed", function(sc)
     end
   end):collect()
 end)
+
+twins.compiles("partitions that are read side by side", function(sc)
+  local numbers = sc:range(1, 3000, 1, 2)
+  local rows = numbers:map(function(n) return "k" .. n % 7, { n = n, text = ("x"):rep(n % 40) } end)
+  local words = sc:range(1, 1000, 1, 2):map(tostring)
+  return numbers:zipPartitions(rows, words, function(left, middle, right)
+    local _, first = middle()
+    return function()
+      local key, row = middle()
+      if key then return { left(), key, row, first.n, right() or false } end
+    end
+  end):collect()
+end)
+
+twins.compiles("a source that makes its records", function(sc)
+  local function read(split)
+    local n = 0
+    return function()
+      n = n + 1
+      if n <= split.count then return split.name .. n, math.random(n) end
+    end
+  end
+  return sc:source({ splits = { { name = "a", count = 2000 }, { name = "b", count = 3 } }, read = read, pairs = true })
+    :mapValues(math.sqrt):collect()
+end)
+
+twins.compiles("streamed groups, with the function that reads them", function(sc)
+  local total = sc:accumulator(0)
+  local groups = sc:range(1, 9000, 1, 2):map(function(n) return ("key %020d"):format(n * n % 11), { n = n } end)
+    :groupByKey({ stream = true }, 2)
+  local function last(rows)
+    local seen
+    for row in rows do seen = row end
+    return seen
+  end
+  groups:foreach(function(_, rows) total:add(last(rows).n) end)
+  local firsts = groups:filterMap(function(key, rows) return rows().n % 2 == 0 and key end)
+  return { total:value(), firsts:collect(), groups:mapValues(last):collect() }
+end, 0.99)
 
 t.finish()

@@ -241,6 +241,14 @@ grammar.jobs = {
     .. "return ^2\nend):collect()",
   "local total = sc:accumulator(0)\nreturn {rdd:map(function(@RECORD)\ntotal:add($small)\n...\nreturn $scalar\n"
     .. "end):collect(), total:value()}",
+  "return rdd:zipPartitions(rdd:keyBy(function(@RECORD)\nreturn $key\nend), function(left, right)\n"
+    .. "local out, @num = {}, 0\nfor @RECORD in left do\nlocal @any, @RECORD = right()\n...\n"
+    .. "out[#out + 1] = $live\nend\nreturn out\nend):collect()",
+  "return rdd:keyBy(function(@RECORD)\nreturn $key\nend):groupByKey({stream = true}):mapValues(function(items)\n"
+    .. "local @num, @str = 0, ''\nfor @RECORD in items do\n...\nif $bool and $bool then break end\nend\n"
+    .. "return $scalar\nend):collect()",
+  "return sc:source({splits = rdd:take(300), read = function(@RECORD)\n...\nreturn {$storable, $scalar}\n"
+    .. "end}):coalesce(1):collect()",
   -- Tables so large that lookups run ahead, and that sums are put off.
   "local large = {}\nfor i = 1, 4200 do large[i % 2 == 0 and i // 2 or 'k' .. i] = {i, 'v' .. i} end\n"
     .. "return rdd:filter(function(@RECORD)\nreturn $bool or $bool\nend):map(function(@RECORD)\n...\n"
