@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "io/json.h"
 #include "record/order.h"
 #include "record/table.h"
 #include "worker/library.h"
@@ -69,9 +70,22 @@ static bool set_fields(lua_State *L, const StandIn *self, Value record, bool all
     return true;
 }
 
+/* Indexing cannot tell a JSON object from a plain table, unless the script has put something in its class. */
+static bool has_idle_class(lua_State *L, Value object) {
+    if (!value_is_text(object_class(object), JSON_OBJECT_CLASS)) return false;
+    int top = lua_gettop(L);
+    class_push(L, slice_of(JSON_OBJECT_CLASS));
+    lua_pushnil(L);
+    bool is_empty = !lua_next(L, -2);
+    lua_settop(L, top);
+    return is_empty;
+}
+
 bool stand_in_try_push(lua_State *L, LiveStep *step, int part, Value table) {
     Worker *worker = worker_of(L);
-    if (UNLIKELY(worker->is_debugged)) return false;
+    if (UNLIKELY(worker->is_debugged) || (table.kind == VALUE_OBJECT && !has_idle_class(L, table)))
+        return false;
+    table = value_unwrapped(table);
     StandIn *self = step->run->stand_ins[part];
     if (UNLIKELY(!self)) self = stand_in_new(L, &step->run->stand_ins[part], step->run->code.fields[part]);
     if (UNLIKELY(self->table == LUA_NOREF)) {

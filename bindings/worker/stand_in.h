@@ -14,8 +14,8 @@ bool stand_in_try_push(lua_State *L, LiveStep *step, int part, Value table);
 /* If it can, pushes a stand-in for that part of the record: see Code.fields. It is lent to the running
  * activity, whose `lent` must be zeroed before `value` is gone. May raise. */
 static inline bool stand_in_push(lua_State *L, LiveStep *step, int part, Value value) {
-    return (value.kind == VALUE_LIST || value.kind == VALUE_MAP) &&
-           step->run->code.fields[part].kind != VALUE_NIL && stand_in_try_push(L, step, part, value);
+    return value_is_table(value) && step->run->code.fields[part].kind != VALUE_NIL &&
+           stand_in_try_push(L, step, part, value);
 }
 
 /* Gives those that are lent all their records' fields. May raise. */

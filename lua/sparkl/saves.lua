@@ -50,7 +50,7 @@ local function reviewColumns(rdd, columns, absent, fields)
   end
   local facts = ("no record has %s; the fields left out are %s"):format(listed(absent), listed(leftOut))
   if #absent == #columns then return facts end
-  core.tell(rdd, "saveAsCsvFile: " .. facts)
+  core.tell(core.contextOf(rdd), "saveAsCsvFile: " .. facts)
 end
 
 ---@param rdd sparkl.RDD

@@ -189,7 +189,7 @@ INLINE const char *read_word(const char *at, Slice word, ValueKind kind, Value *
 }
 
 static const char *read_array(JsonFamiliar *self, const char *at, Form **form, int depth, Value *value);
-static const char *read_object(JsonFamiliar *self, const char *at, Form **form, int depth, Arena *arena,
+static const char *read_object(JsonFamiliar *self, const char *at, Form **known, int depth, Arena *arena,
                                Value *value);
 
 /* This also passes the spaces on both sides, and leaves a byte of the text to read. */
