@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "api/core.h"
+#include "api/interning.h"
 #include "base/machine.h"
 #include "rdd/kinds.h"
 #include "rdd/narrow.h"
@@ -63,6 +64,7 @@ typedef struct Results {
     size_t index;             /* of `latest` */
     TaskResult *latest;
     size_t unchecked; /* roughly, the bytes decoded since the heap's size was checked */
+    Interning interning;
 } Results;
 
 /* The memory limit bounds a result's encoding. As Lua values it is larger, so this refuses it before the
@@ -81,17 +83,19 @@ static void note_decoded(lua_State *L, Results *results, size_t encoded_size) {
 }
 
 static void add_records(lua_State *L, Results *results) {
-    const char *next = results->latest->bytes.bytes;
+    Slice rest = buffer_slice(&results->latest->bytes);
     bool pairs = results->pairs && results->form == FORM_RECORDS;
     for (uint64_t i = 0; i < results->latest->count; i++) {
-        Value first, second = value_nil();
-        next = value_read(next, &first);
-        if (pairs) {
-            next = value_read(next, &second);
+        Slice records = rest;
+        Value first = value_nil(), second = value_nil();
+        values_next(&rest, &first);
+        if (pairs) values_next(&rest, &second);
+        if (pairs || value_is_table(first))
+            interning_advance(L, &results->interning, records, records.size - rest.size);
+        if (pairs)
             record_push_pair(L, first, second);
-        } else {
+        else
             record_push(L, first);
-        }
         lua_rawseti(L, -2, ++results->length);
         note_decoded(L, results, (size_t)first.size + second.size);
     }

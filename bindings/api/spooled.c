@@ -1,5 +1,6 @@
 /* The partitions that toLocalIterator has fetched, decoded a record at a time. */
 #include "api/core.h"
+#include "api/interning.h"
 #include "rdd/narrow_spooled.h"
 #include "worker/records.h"
 
@@ -16,7 +17,7 @@ void spooled_push(lua_State *L, int owner, TaskResult *result) {
     if (!handle->object) luaL_error(L, "%s", error.message);
 }
 
-enum { NEXT_PARTITION = 1, HAS_PAIRS, PARTITION };
+enum { NEXT_PARTITION = 1, HAS_PAIRS, PARTITION, INTERNING };
 
 /* The present partition's next records; NULL if it has no more, or has been closed. */
 static Block *next_block(lua_State *L) {
@@ -40,7 +41,10 @@ static int iterate(lua_State *L) {
     int width = lua_toboolean(L, lua_upvalueindex(HAS_PAIRS)) ? 2 : 1;
     block->count--;
     Value record[2] = {0};
+    Slice records = block->bytes;
     for (int i = 0; i < width; i++) values_next(&block->bytes, &record[i]);
+    interning_advance(L, lua_touserdata(L, lua_upvalueindex(INTERNING)), records,
+                      records.size - block->bytes.size);
     for (int i = 0; i < width; i++) record_push(L, record[i]);
     return width;
 }
@@ -49,7 +53,8 @@ static int core_spooled_iterator(lua_State *L) {
     luaL_checktype(L, NEXT_PARTITION, LUA_TFUNCTION);
     lua_settop(L, HAS_PAIRS);
     lua_pushnil(L);
-    lua_pushcclosure(L, iterate, PARTITION);
+    memset(array_push(L, 1, sizeof(Interning)), 0, sizeof(Interning));
+    lua_pushcclosure(L, iterate, INTERNING);
     return 1;
 }
 

@@ -221,6 +221,17 @@ t.test("large results that are dropped do not pile up, and the collector's setti
   t.equal({ collectgarbage("isrunning"), collectgarbage("setpause", pause) }, { true, 160 })
 end)
 
+t.test("records come back whole into a driver with a large heap", function()
+  local ballast = ("x"):rep(16 << 20)
+  local function make(i)
+    return "k" .. i, { name = "n" .. i, { "a" .. i, nil, {} }, long = ("l"):rep(i % 200), sparkl.json.decode("{}") }
+  end
+  local rdd, wanted, iterated = sc:range(1, 3000, 1, 3):mapToPair(make), {}, {}
+  for i = 1, 3000 do wanted[i] = { make(i) } end
+  for key, value in rdd:toLocalIterator() do iterated[#iterated + 1] = { key, value } end
+  t.equal({ rdd:collect(), iterated, #ballast }, { wanted, wanted, 16 << 20 })
+end)
+
 t.test("toLocalIterator computes only a few partitions ahead", function()
   t.withContext({ master = "local[2]" }, function(sc)
     local traced, calls = t.traced()
