@@ -101,6 +101,43 @@ static void add_records(lua_State *L, Results *results) {
     }
 }
 
+/* The distinct keys beyond an array of that size: an estimate, from how full their hashes leave a bitmap. */
+static int count_keys(const TaskResult *pairs, int64_t array_size) {
+    size_t words = pairs->count / 64 + 1, bits = 64 * words, empty = bits;
+    uint64_t *seen = calloc(words, sizeof *seen);
+    if (!seen) return 0;
+    Slice rest = buffer_slice(&pairs->bytes);
+    for (Value key, value; values_next(&rest, &key) && values_next(&rest, &value);) {
+        if (key.kind == VALUE_INTEGER && key.integer >= 1 && key.integer <= array_size) continue;
+        size_t bit = value_hash(key) % bits;
+        empty -= ~seen[bit / 64] >> bit % 64 & 1;
+        seen[bit / 64] |= (uint64_t)1 << bit % 64;
+    }
+    free(seen);
+    return (int)fmin(ceil((double)bits * log((double)bits / (double)empty)), INT_MAX / 4);
+}
+
+/* The largest integer key that a table's array might hold, or 0. It looks no further than integers go. */
+static int64_t largest_position(const TaskResult *pairs) {
+    int64_t largest = 0, limit = (int64_t)size_min(2 * pairs->count, INT_MAX / 4);
+    Slice rest = buffer_slice(&pairs->bytes);
+    for (Value key, value; values_next(&rest, &key) && values_next(&rest, &value);) {
+        if (key.kind != VALUE_INTEGER) break;
+        if (key.integer > largest && key.integer <= limit) largest = key.integer;
+    }
+    return largest;
+}
+
+/* As Lua would, it gives the table an array only if that will be half full. */
+static void push_table_for(lua_State *L, const TaskResult *pairs) {
+    int keys = count_keys(pairs, 0), largest = (int)largest_position(pairs);
+    int others = largest ? count_keys(pairs, largest) : keys;
+    if (keys - others > largest / 2)
+        lua_createtable(L, largest, others);
+    else
+        lua_createtable(L, 0, keys);
+}
+
 static void add_fields(lua_State *L, Results *results) {
     const TaskResult *result = results->latest;
     const char *next = result->bytes.bytes;
@@ -117,19 +154,22 @@ static void add_fields(lua_State *L, Results *results) {
     }
 }
 
-/* Arguments: the RDD, the Results and the table that they go into. */
+/* Arguments: the RDD, the Results and the table that they go into. Returns that, or a map in its place. */
 static int add_result(lua_State *L) {
     Results *results = lua_touserdata(L, 2);
     TaskResult *result = results->latest;
     switch (results->form) {
-    case FORM_MAP: add_fields(L, results); return 0;
+    case FORM_MAP:
+        push_table_for(L, result);
+        add_fields(L, results);
+        return 1;
     case FORM_PARTITIONS: record_push(L, value_in(buffer_slice(&result->bytes))); break;
     case FORM_COUNTS: lua_pushinteger(L, (lua_Integer)result->count); break;
     case FORM_SPOOLS: spooled_push(L, RDD, result); break;
-    default: add_records(L, results); return 0;
+    default: add_records(L, results); return 1;
     }
     lua_rawseti(L, -2, (lua_Integer)results->index + 1);
-    return 0;
+    return 1;
 }
 
 /* All that decoding allocates stays alive, so collecting meanwhile would only cost time. */
@@ -137,7 +177,7 @@ static int call_uncollected(Results *results, int arguments) {
     lua_State *L = results->L;
     if (!results->is_begun) pacing_settle(L);
     results->is_begun = true;
-    int held = pacing_hold(L), status = lua_pcall(L, arguments, 0, 0);
+    int held = pacing_hold(L), status = lua_pcall(L, arguments, 1, 0);
     pacing_release(L, held);
     return status;
 }
@@ -149,8 +189,11 @@ static bool decode(Results *results, TaskResult *result, Error *error) {
     lua_pushvalue(L, RDD);
     lua_pushlightuserdata(L, results);
     lua_pushvalue(L, INTO);
-    int status = results->bytes < UNCOLLECTED_BYTES ? lua_pcall(L, 3, 0, 0) : call_uncollected(results, 3);
-    if (status == LUA_OK) return true;
+    int status = results->bytes < UNCOLLECTED_BYTES ? lua_pcall(L, 3, 1, 0) : call_uncollected(results, 3);
+    if (status == LUA_OK) {
+        lua_replace(L, INTO);
+        return true;
+    }
     const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "a result cannot be read";
     error_set(error, status == LUA_ERRMEM ? ERROR_MEMORY : ERROR_USAGE, "%s", message);
     lua_pop(L, 1);
@@ -189,29 +232,11 @@ static bool run_for_summary(lua_State *L, const Job *job, Results *results, Buff
     return succeeded;
 }
 
-/* An estimate, from how full their hashes leave a bitmap. Integer keys may go to a table's array instead. */
-static int count_string_keys(const TaskResult *pairs) {
-    size_t words = pairs->count / 64 + 1, bits = 64 * words, empty = bits;
-    uint64_t *seen = calloc(words, sizeof *seen);
-    if (!seen) return 0;
-    Slice rest = buffer_slice(&pairs->bytes);
-    for (Value key, value; values_next(&rest, &key) && values_next(&rest, &value);) {
-        if (key.kind != VALUE_STRING) continue;
-        size_t bit = value_hash(key) % bits;
-        empty -= ~seen[bit / 64] >> bit % 64 & 1;
-        seen[bit / 64] |= (uint64_t)1 << bit % 64;
-    }
-    free(seen);
-    return (int)fmin((double)bits * log((double)bits / (double)empty), INT_MAX / 4);
-}
-
 /* A Lua table that grows enters all its keys again, so a map is made at its full size, after the job. */
 static bool run_for_map(lua_State *L, const Job *job, Results *results, Error *error) {
     results->gathered = api_push_buffer(L);
     if (!api_run(L, RDD, job, error)) return false;
     TaskResult pairs = {.bytes = *results->gathered, .count = results->count};
-    lua_createtable(L, 0, count_string_keys(&pairs));
-    lua_replace(L, INTO);
     return decode(results, &pairs, error);
 }
 
