@@ -9,6 +9,7 @@
 #include "rdd/kinds.h"
 #include "rdd/narrow.h"
 #include "record/order.h"
+#include "record/table.h"
 #include "worker/pacing.h"
 #include "worker/records.h"
 
@@ -59,6 +60,7 @@ typedef struct Results {
     uint64_t count;
     size_t bytes, byte_limit; /* of the results that the driver keeps */
     lua_Integer length;       /* of the list that records are added to */
+    int64_t wanted;           /* how many more it takes */
     TaskResult *kept;         /* for FORM_SUMMARY */
     Buffer *gathered;         /* for FORM_MAP */
     size_t index;             /* of `latest` */
@@ -85,7 +87,7 @@ static void note_decoded(lua_State *L, Results *results, size_t encoded_size) {
 static void add_records(lua_State *L, Results *results) {
     Slice rest = buffer_slice(&results->latest->bytes);
     bool pairs = results->pairs && results->form == FORM_RECORDS;
-    for (uint64_t i = 0; i < results->latest->count; i++) {
+    for (uint64_t i = 0; i < results->latest->count && results->wanted > 0; i++, results->wanted--) {
         Slice records = rest;
         Value first = value_nil(), second = value_nil();
         values_next(&rest, &first);
@@ -271,6 +273,7 @@ static int core_run(lua_State *L) {
         .continues = lua_toboolean(L, CONTINUES),
         .merges = lua_toboolean(L, MERGES),
     };
+    results.wanted = field_integer(job.params, "limit", INT64_MAX);
     if (results.form <= FORM_MAP) job.window = WAITING_RESULTS_PER_WORKER * job.rdd->home->settings->workers;
     if (!lua_isnil(L, PARTITIONS)) choose_partitions(L, &job);
     Error error;

@@ -48,7 +48,6 @@ local function take(rdd, n)
     base.run(rdd, { params = params, partitions = partitions, into = records, continues = done > 0 })
     done = last
   end
-  for i = #records - 1, n, -1 do records[i + 1] = nil end
   return records
 end
 

@@ -152,7 +152,7 @@ function base.asPairs(rdd) return core.hasPairs(rdd) and rdd or base.chain(rdd, 
 
 ---@class sparkl.JobSpec
 ---@field sink? string the name of a Sink; by default "collect"
----@field params? table
+---@field params? table with a `limit`, no more records than that are added to the list
 ---@field as? sparkl.ResultForm by default "records"
 ---@field into? table where the results go; by default a new table
 ---@field partitions? integer[] by default all
