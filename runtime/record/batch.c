@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* Each record's place follows from the one before, so a miss in the cache would hold up all that follow. */
+#define DECODE_AHEAD 2048
+
 static bool resize_values(Value **values, size_t capacity) {
     Value *resized = realloc(*values, capacity * sizeof(Value));
     if (resized) *values = resized;
@@ -50,9 +53,15 @@ bool block_decode(Block *block, BatchBuilder *builder, Error *error) {
     Value *values = builder->values + builder->count;
     if (builder->pairs) {
         Value *keys = builder->keys + builder->count;
-        for (size_t i = 0; i < count; i++) at = value_read(value_read(at, &keys[i]), &values[i]);
+        for (size_t i = 0; i < count; i++) {
+            __builtin_prefetch(at + DECODE_AHEAD);
+            at = value_read(value_read(at, &keys[i]), &values[i]);
+        }
     } else {
-        for (size_t i = 0; i < count; i++) at = value_read(at, &values[i]);
+        for (size_t i = 0; i < count; i++) {
+            __builtin_prefetch(at + DECODE_AHEAD);
+            at = value_read(at, &values[i]);
+        }
     }
     builder->count += count;
     *block = (Block){{at, block->bytes.size - (size_t)(at - block->bytes.bytes)}, block->count - count};

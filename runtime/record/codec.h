@@ -93,16 +93,21 @@ static inline size_t value_encoded_size(Value value) {
     return value_is_number(value) ? 9 : 1;
 }
 
+/* Writes what comes before the bytes of a string or table, and returns its end. */
+static inline char *view_write_header(char *to, Value view) {
+    if (view.kind == VALUE_STRING && view.size < TAG_SHORT_STRING) {
+        *to = (char)(TAG_SHORT_STRING + view.size);
+        return to + 1;
+    }
+    *to = (char)view.kind;
+    store_u32(to + 1, view.size);
+    return to + 5;
+}
+
 /* Encodes into room for value_encoded_size bytes, and returns the end. */
 static inline char *value_write(char *to, Value value) {
     if (value_is_view(value)) {
-        if (value.kind == VALUE_STRING && value.size < TAG_SHORT_STRING) {
-            *to++ = (char)(TAG_SHORT_STRING + value.size);
-        } else {
-            *to = (char)value.kind;
-            store_u32(to + 1, value.size);
-            to += 5;
-        }
+        to = view_write_header(to, value);
         if (value.size) memcpy(to, value.bytes, value.size);
         return to + value.size;
     }

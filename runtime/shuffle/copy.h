@@ -10,17 +10,18 @@
 
 /* `from` must have READ_AHEAD bytes after it. Returns the end. */
 static inline char *copy_padded(char *to, const char *from, size_t size) {
-    if (LIKELY(size <= COPY_PADDING))
-        memcpy(to, from, COPY_PADDING);
+    memcpy(to, from, COPY_PADDING);
+    if (LIKELY(size <= COPY_PADDING)) return to + size;
+    if (size <= 2 * COPY_PADDING)
+        memcpy(to + COPY_PADDING, from + COPY_PADDING, COPY_PADDING);
     else
         memcpy(to, from, size);
     return to + size;
 }
 
 static ALWAYS_INLINE char *value_write_padded(char *to, Value value) {
-    if (value.kind != VALUE_STRING || value.size >= TAG_SHORT_STRING) return value_write(to, value);
-    *to = (char)(TAG_SHORT_STRING + value.size);
-    return copy_padded(to + 1, value.bytes, value.size);
+    if (!value_is_view(value)) return value_write(to, value);
+    return copy_padded(view_write_header(to, value), value.bytes, value.size);
 }
 
 /* Writes nothing past the end. */

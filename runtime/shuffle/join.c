@@ -56,6 +56,12 @@ static inline Slice items_of(const Value *group) {
     return (Slice){group->bytes + 4, group->size - 4};
 }
 
+static inline void prefetch_items(const Value *group) {
+    Slice items = items_of(group);
+    __builtin_prefetch(items.bytes);
+    __builtin_prefetch(items.bytes + size_min(items.size, 64));
+}
+
 /* An output batch being filled, in a form that the compiler can keep in registers. */
 typedef struct Matches {
     Value *keys, *values;
@@ -126,7 +132,7 @@ static ALWAYS_INLINE void match_batch(JoinStream *self, bool is_left) {
     Matches out = matches_begin(self);
     size_t i = self->position;
     for (; i < batch.count; i++) {
-        if (found[i + AHEAD]) __builtin_prefetch(items_of(found[i + AHEAD]).bytes);
+        if (found[i + AHEAD]) prefetch_items(found[i + AHEAD]);
         Value key = batch.keys[i], value = batch.values[i], nil = value_nil();
         if (!found[i]) {
             if (keeps_lone && !add_match(&out, key, is_left ? value : nil, is_left ? nil : value)) break;
