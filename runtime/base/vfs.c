@@ -97,6 +97,10 @@ int vfs_sync(int fd) {
     return is_remote(fd) ? (int)ask((RemoteCall){.verb = "sync", .handle = flip(fd)}, NULL) : fsync(fd);
 }
 
+void vfs_begin_sync(int fd) {
+    if (!is_remote(fd)) sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
 int vfs_lock(int fd, int operation) {
     if (!is_remote(fd)) return flock(fd, operation);
     const char *verb = operation & LOCK_SH ? "share" : operation & LOCK_NB ? "try" : "lock";

@@ -35,6 +35,8 @@ ssize_t vfs_read(int fd, void *into, size_t size, off_t offset);
 ssize_t vfs_write(int fd, const void *from, size_t size);
 /* A remote file cannot be written after this. */
 int vfs_sync(int fd);
+/* Lets the disk start on what has been written, without waiting. Failures are left for vfs_sync. */
+void vfs_begin_sync(int fd);
 int vfs_lock(int fd, int operation);
 int vfs_fstat(int fd, struct stat *status);
 int vfs_stat(const char *path, struct stat *status);

@@ -94,6 +94,7 @@ void checkpoint_abandon(Checkpoint *checkpoint) {
     id_map_destroy(&checkpoint->operations);
     buffer_destroy(&checkpoint->folder);
     manifest_destroy(&checkpoint->manifest);
+    checkpoint->is_own = false;
 }
 
 void checkpoint_delete(Checkpoint *checkpoint) {
@@ -107,6 +108,7 @@ void checkpoint_delete(Checkpoint *checkpoint) {
 bool checkpoint_begin(Rdd *rdd, Error *error) {
     Checkpoint *checkpoint = rdd->checkpoint;
     if (checkpoint->folder.size) return true;
+    checkpoint->is_own = true;
     if (manifest_create(&checkpoint->manifest, rdd->pairs, rdd->partition_count, error) &&
         scratch_new_path(checkpoint->scratch, "checkpoint", &checkpoint->folder, error) &&
         folder_make(checkpoint->folder.bytes, error))
@@ -125,6 +127,7 @@ static void append_orders(const Checkpoint *checkpoint, Value written, Buffer *o
         orders, {value_text("folder"), value_string(checkpoint->folder.bytes, checkpoint->folder.size)},
         {value_text("identity"), value_integer((int64_t)checkpoint->manifest.identity)},
         {value_text("durable"), value_boolean(!checkpoint->scratch)},
+        {value_text("own"), value_boolean(checkpoint->is_own)},
         {value_text("onlyPart"), value_integer(checkpoint->only_part)}, {value_text("written"), written});
 }
 

@@ -16,6 +16,7 @@ typedef struct Checkpoint {
     Manifest manifest;
     History history;
     bool committed;
+    bool is_own; /* this run writes all of its parts, so their checksums are check enough */
 
     /* Of a named one. */
     Buffer shelf;

@@ -5,11 +5,13 @@
 #include "rdd/kinds.h"
 #include "storage/journal.h"
 
+#define PIECES_PER_SYNC 64 /* batches or blocks: the disk works meanwhile, and the sync at the end is short  \
+                            */
+
 static PartLabel label_of(Value orders, const PlanNode *node, uint32_t partition) {
     return (PartLabel){(uint64_t)field_integer(orders, "identity", 0), partition, node->pairs};
 }
 
-/* Durable files may have been written by another run, so their records are validated. */
 static Stream *read_part(Value orders, const PlanNode *node, uint32_t partition, Task *task, Error *error) {
     Buffer path = {0};
     Slice folder = field_string(orders, "folder");
@@ -20,7 +22,7 @@ static Stream *read_part(Value orders, const PlanNode *node, uint32_t partition,
     } else {
         stored_part_path(&path, folder, partition);
     }
-    bool trusted = !field_boolean(orders, "durable", true);
+    bool trusted = field_boolean(orders, "own", false);
     Stream *stream = NULL;
     if (buffer_check(&path, error))
         stream = part_read(path.bytes, label_of(orders, node, partition), trusted, task, error);
@@ -50,7 +52,9 @@ typedef struct Tee {
     uint32_t partition;
     PendingFile pending;
     PartWriter *writer; /* NULL once the part is finished or has failed */
-    bool by_block;      /* how the input is being read */
+    bool is_durable;
+    size_t pieces;
+    bool by_block; /* how the input is being read */
     Buffer spare;
 } Tee;
 
@@ -60,7 +64,7 @@ static bool tee_finish(Tee *self, Error *error) {
     File *file = &self->pending.file;
     PartInfo info;
     if (!part_writer_finish(self->writer, &info, error)) return false;
-    if (field_boolean(self->node->checkpoint, "durable", true) && !file_sync(file, error)) return false;
+    if (self->is_durable && !file_sync(file, error)) return false;
     part_note_append(&task->checkpoint_notes, self->partition, info, value_integer(self->node->id),
                      value_string(file->path, strlen(file->path) + 1));
     if (!buffer_check(&task->checkpoint_notes, error)) return false;
@@ -71,6 +75,8 @@ static bool tee_finish(Tee *self, Error *error) {
 
 /* Called after each piece of the input, with whether it was read and written. */
 static bool tee_advance(Tee *self, bool ok, size_t count, Error *error) {
+    if (ok && self->is_durable && ++self->pieces % PIECES_PER_SYNC == 0)
+        vfs_begin_sync(self->pending.file.fd);
     if (ok && count > 0) return true;
     ok = ok && tee_finish(self, error);
     part_writer_delete(self->writer);
@@ -154,6 +160,7 @@ Stream *checkpoint_write_part(const PlanNode *node, uint32_t partition, Stream *
     self->input = input;
     self->node = node;
     self->partition = partition;
+    self->is_durable = field_boolean(node->checkpoint, "durable", true);
     if (tee_open(self, error)) return (Stream *)self;
     tee_free(self);
     return NULL;

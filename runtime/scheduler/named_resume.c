@@ -87,6 +87,7 @@ static bool claim(Engine *engine, Resuming *self, const RddList *stage, Error *e
         !manifest_create(&checkpoint->manifest, self->rdd->pairs, self->rdd->partition_count, error) ||
         !shelf_claim(buffer_text(&checkpoint->shelf), &how, &checkpoint->generation, error))
         return false;
+    checkpoint->is_own = !self->found;
     take_up(engine, self);
     buffer_clear(&self->notes);
     for (size_t i = 0; i < stage->count; i++) {
