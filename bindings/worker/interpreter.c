@@ -152,19 +152,14 @@ static inline void take_pair(lua_State *L, int first) {
     take_record(L, first, 2);
 }
 
-/* Gives the items of a flatMap's list for as long as they are scalars that go straight to the output, and
- * returns how many those were. Most such lists are short, and then need no Expansion. */
-static lua_Integer emit_items(lua_State *L, Run *run, size_t at, int list, lua_Integer count) {
+/* Most lists are short, plain and of scalars. If such a one goes straight to the output, this gives it. */
+static inline bool emit_short_list(lua_State *L, Run *run, size_t at, int list) {
     const Chain *chain = run->chain;
-    if (at + 1 < chain->step_count || chain->follower || chain->stream.pairs) return 0;
-    lua_Integer done = 0;
-    for (; done < count && !chain->is_full; done++, lua_settop(L, list)) {
-        Value item;
-        if (lua_rawgeti(L, list, done + 1) == LUA_TNIL || !record_scalar(L, list + 1, &item)) break;
-        emit_copy(L, run, item, item);
-    }
-    lua_settop(L, list);
-    return done;
+    if (at + 1 < chain->step_count || chain->follower || chain->stream.pairs) return false;
+    Value items[SHORT_LIST];
+    int count = result_read_short_list(L, list, items);
+    for (int i = 0; i < count; i++) emit_copy(L, run, items[i], items[i]);
+    return count >= 0;
 }
 
 /* Starts on the list or iterator that the step has returned from `first` up. */
@@ -172,6 +167,7 @@ static void expand(lua_State *L, Run *run, size_t at, int first) {
     Chain *chain = run->chain;
     const LiveStep *step = &chain->live.steps[at];
     Expansion expansion = {EXPAND_LIST, .step = at};
+    if (emit_short_list(L, run, at, first)) return;
     luaL_checkstack(L, LUA_MINSTACK, NULL);
     if (lua_isnoneornil(L, first)) {
         results_take(L, step, first, 1);
@@ -184,8 +180,6 @@ static void expand(lua_State *L, Run *run, size_t at, int first) {
     } else if (lua_istable(L, first)) {
         results_take(L, step, first, 1);
         expansion.count = result_check_list(L, first);
-        expansion.position = emit_items(L, run, at, first, expansion.count);
-        if (expansion.position == expansion.count) return;
     } else {
         raise_plain(
             L, "the function returned %s, but must return a list, an iterator or nil: {x} gives one record",

@@ -81,3 +81,16 @@ bool result_takes_arguments(lua_State *L, int iterator) {
     lua_getinfo(L, ">u", &about);
     return about.nparams > 0 || about.isvararg;
 }
+
+int result_read_short_list(lua_State *L, int list, Value *items) {
+    if (lua_gettop(L) != list || !lua_istable(L, list)) return -1;
+    int key = list + 1, count = 0;
+    bool is_fit = !lua_getmetatable(L, list);
+    for (lua_pushnil(L); is_fit; lua_settop(L, key), count++) {
+        if (!lua_next(L, list)) return count;
+        is_fit = count < SHORT_LIST && lua_isinteger(L, key) && lua_tointeger(L, key) == count + 1 &&
+                 record_scalar(L, key + 1, &items[count]);
+    }
+    lua_settop(L, list);
+    return -1;
+}

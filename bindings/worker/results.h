@@ -19,3 +19,9 @@ bool result_is_callable(lua_State *L, int index);
 bool result_takes_arguments(lua_State *L, int iterator);
 /* The length of the table on top of the stack, at `list`. Raises unless all its keys are within that. */
 lua_Integer result_check_list(lua_State *L, int list);
+
+#define SHORT_LIST 64
+
+/* If the one result, at `list`, is a plain list of at most SHORT_LIST scalars: views them, and returns how
+ * many they are. Otherwise -1. */
+int result_read_short_list(lua_State *L, int list, Value *items);
