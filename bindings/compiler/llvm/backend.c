@@ -29,6 +29,7 @@ struct Backend {
     LLVMTargetRef target;
     char *triple, *processor, *features;
     atomic_uint modules;
+    _Atomic(LLVMTargetMachineRef) idle_machine; /* its tables take a millisecond to fill */
 };
 
 static bool check(LLVMErrorRef failure, Error *error) {
@@ -52,6 +53,7 @@ static void register_target(void) {
 
 static void backend_close(Backend *backend) {
     if (backend->linker) LLVMConsumeError(LLVMOrcDisposeLLJIT(backend->linker));
+    if (backend->idle_machine) LLVMDisposeTargetMachine(backend->idle_machine);
     LLVMDisposeMessage(backend->triple);
     LLVMDisposeMessage(backend->processor);
     LLVMDisposeMessage(backend->features);
@@ -93,12 +95,22 @@ static bool optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, const I
     return check(failure, error);
 }
 
+static LLVMTargetMachineRef take_machine(Backend *backend) {
+    LLVMTargetMachineRef idle = atomic_exchange(&backend->idle_machine, NULL);
+    if (idle) return idle;
+    /* Code and constants are mapped separately, and may land further apart than 32-bit offsets reach. */
+    return LLVMCreateTargetMachine(backend->target, backend->triple, backend->processor, backend->features,
+                                   LLVMCodeGenLevelLess, LLVMRelocStatic, LLVMCodeModelLarge);
+}
+
+static void give_back_machine(Backend *backend, LLVMTargetMachineRef machine) {
+    LLVMTargetMachineRef spare = atomic_exchange(&backend->idle_machine, machine);
+    if (spare) LLVMDisposeTargetMachine(spare);
+}
+
 static bool generate(Backend *backend, LLVMModuleRef module, const Ir *ir, const char *name,
                      LLVMMemoryBufferRef *object, Error *error) {
-    /* Code and constants are mapped separately, and may land further apart than 32-bit offsets reach. */
-    LLVMTargetMachineRef machine =
-        LLVMCreateTargetMachine(backend->target, backend->triple, backend->processor, backend->features,
-                                LLVMCodeGenLevelLess, LLVMRelocStatic, LLVMCodeModelLarge);
+    LLVMTargetMachineRef machine = take_machine(backend);
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
     LLVMSetTarget(module, backend->triple);
     LLVMSetModuleDataLayout(module, layout);
@@ -109,7 +121,7 @@ static bool generate(Backend *backend, LLVMModuleRef module, const Ir *ir, const
     char *message = NULL;
     if (done && LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMObjectFile, &message, object))
         done = fail_with(message, error);
-    LLVMDisposeTargetMachine(machine);
+    give_back_machine(backend, machine);
     return done;
 }
 
