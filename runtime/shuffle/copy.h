@@ -8,12 +8,19 @@
 /* The padded copies may write this far past their end. */
 #define COPY_PADDING 32
 
+/* The two may be neighbours in an arena, and then their padding overlaps. */
+static inline void copy_chunk(char *to, const char *from) {
+    char chunk[COPY_PADDING];
+    memcpy(chunk, from, sizeof chunk);
+    memcpy(to, chunk, sizeof chunk);
+}
+
 /* `from` must have READ_AHEAD bytes after it. Returns the end. */
 static inline char *copy_padded(char *to, const char *from, size_t size) {
-    memcpy(to, from, COPY_PADDING);
+    copy_chunk(to, from);
     if (LIKELY(size <= COPY_PADDING)) return to + size;
-    if (size <= 2 * COPY_PADDING)
-        memcpy(to + COPY_PADDING, from + COPY_PADDING, COPY_PADDING);
+    if (size - COPY_PADDING <= COPY_PADDING)
+        copy_chunk(to + COPY_PADDING, from + COPY_PADDING);
     else
         memcpy(to, from, size);
     return to + size;
