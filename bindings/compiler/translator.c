@@ -51,21 +51,28 @@ void *pass_alloc(Translator *t, size_t size) {
     return alloc_zeroed(t, &t->scratch, size);
 }
 
+/* Many keys are the addresses of tables that lie side by side, and are visited in order. Giving those
+ * neighbouring entries spares most of them a miss in the cache. */
 static MemoEntry *memo_find(const Memo *memo, const void *owner, uint64_t key) {
-    for (size_t at = bits_mix((uintptr_t)owner * 31 + bits_mix(key));; at++) {
+    const uint64_t nearby = 0x1f0;
+    for (size_t at = bits_mix((uintptr_t)owner * 31 + bits_mix(key & ~nearby)) + (key & nearby) / 16;; at++) {
         MemoEntry *entry = &memo->entries[at & (memo->capacity - 1)];
         if (!entry->owner || (entry->owner == owner && entry->key == key)) return entry;
     }
 }
 
+static void memo_destroy(Memo *memo) {
+    bulk_free(memo->entries, memo->capacity * sizeof(MemoEntry));
+}
+
 static void memo_grow(Translator *t) {
     Memo grown = {NULL, t->memo.count, size_max(2 * t->memo.capacity, 256)};
-    if (!(grown.entries = calloc(grown.capacity, sizeof(MemoEntry)))) translator_out_of_memory(t);
+    if (!(grown.entries = bulk_alloc_zeroed(grown.capacity * sizeof(MemoEntry)))) translator_out_of_memory(t);
     for (size_t i = 0; i < t->memo.capacity; i++) {
         MemoEntry entry = t->memo.entries[i];
         if (entry.owner) *memo_find(&grown, entry.owner, entry.key) = entry;
     }
-    free(t->memo.entries);
+    memo_destroy(&t->memo);
     t->memo = grown;
 }
 
@@ -344,7 +351,7 @@ Program *program_translate(lua_State *L, const Request *request) {
     }
     arena_destroy(&t.scratch);
     buffer_destroy(&t.parameters);
-    free(t.memo.entries);
+    memo_destroy(&t.memo);
     return program;
 }
 
