@@ -351,6 +351,15 @@ static inline void run_steps(lua_State *L, Run *run, size_t first) {
     emit(L, run);
 }
 
+/* A stand-in is lent to one step, so a filter's record goes on with tables of its own. */
+static void replace_stand_ins(lua_State *L, const Run *run, Value key, Value value) {
+    for (int part = 0; part < run->width; part++) {
+        if (!run->activity.lent.parts[part]) continue;
+        record_push(L, part + 1 < run->width ? key : value);
+        lua_replace(L, RECORD + part);
+    }
+}
+
 /* Takes a record with a table in it as far as it can go without that being made in Lua. */
 static void run_encoded(lua_State *L, Run *run, Value key, Value value) {
     Chain *chain = run->chain;
@@ -359,9 +368,13 @@ static void run_encoded(lua_State *L, Run *run, Value key, Value value) {
         if (step->op == STEP_KEYS) value = key;
         if (step->op == STEP_KEYS || step->op == STEP_VALUES) continue;
         run->width = 0;
-        bool stays = push_for_step(L, step, step->pairs_in, key, value) && step->op == STEP_FILTER;
+        run->activity.lent = (Lent){0};
+        bool is_lent = push_for_step(L, step, step->pairs_in, key, value);
         if (!run_step(L, run, at)) return;
-        if (stays && !chain->worker->is_debugged) continue;
+        if (step->op == STEP_FILTER) {
+            if (is_lent && !chain->worker->is_debugged) continue;
+            replace_stand_ins(L, run, key, value);
+        }
         run_steps(L, run, at + 1);
         return;
     }

@@ -94,8 +94,20 @@ t.test("a filter passes on whole records, with what it has changed in them", fun
   t.equal(marked:map(function(r) return r.tags end):collect(), { { "x", 1 }, { "y", 2 }, { "z", 10 } })
 end)
 
+local tablePairs = { { { 1, 2 }, { id = 3, x = 0 } }, { { 4, 5 }, { id = 6, x = 0 } } }
+local keyed = sc:parallelize(tablePairs, 1):toPairs():repartition(1) -- so that the next step is a chain's first
+
+t.test("a filter passes on a whole pair, when it only indexes half of it", function()
+  t.equal(keyed:filter(function(k, v) return k[1] and next(v) end):collect(), tablePairs)
+  t.equal(keyed:filter(function(k, v) return next(k) and v.id end):collect(), tablePairs)
+  local marked = keyed:filter(function(k, v) return k[1] and v.id end):filter(function(k, v)
+    v.x = k[2]
+    return true
+  end)
+  t.equal(marked:collect(), { { { 1, 2 }, { id = 3, x = 2 } }, { { 4, 5 }, { id = 6, x = 5 } } })
+end)
+
 t.test("keys, values and folds", function()
-  local keyed = sc:parallelize({ { { 1, 2 }, { id = 3, x = 0 } }, { { 4, 5 }, { id = 6, x = 0 } } }, 1):toPairs()
   t.equal(keyed:map(function(k, v) return k[2] + v.id end):collect(), { 5, 11 })
   t.equal(keyed:mapValues(idOf):collect(), { { { 1, 2 }, 3 }, { { 4, 5 }, 6 } })
   t.equal(keyed:flatMapValues(function(v) return { v.id, v.x } end):values():collect(), { 3, 0, 6, 0 })
