@@ -63,7 +63,7 @@ typedef enum sparkl_type {
     SPARKL_STRING, /* any bytes, with no NUL after them */
     SPARKL_LIST,   /* these three are tables: see sparkl_length */
     SPARKL_MAP,
-    SPARKL_OBJECT, /* a list or map with a metatable from `sparkl.class`, or JSON's empty object */
+    SPARKL_OBJECT, /* a list or map with a metatable from `sparkl.class`, or a JSON object */
 } sparkl_type;
 
 /* A number, a boolean, or a view of a string or a table. It owns nothing. */
