@@ -185,6 +185,13 @@ static bool is_module(lua_State *L, int need) {
     return lua_istable(L, need) && !class_name(L, need);
 }
 
+bool ambient_is_library(lua_State *L, int need) {
+    if (!is_module(L, need)) return false;
+    bool has_file = lua_rawgeti(L, need, MODULE_FILE) != LUA_TNIL;
+    lua_pop(L, 1);
+    return !has_file;
+}
+
 /* Pushes the needed module of the lowest rank that is not done, or nil. */
 static bool push_next_module(const Ambient *ambient) {
     lua_State *L = ambient->L;

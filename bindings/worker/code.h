@@ -16,9 +16,10 @@ typedef struct CodeHeader {
     uint64_t functions;   /* of the code in its last graph, whatever data that captures */
     uint32_t patch_count;
     uint8_t op, pairs_in, pairs_out;
-    uint8_t writes;         /* it may write into a table that it did not make */
-    uint8_t assert_message; /* it may return assert's message after its result */
-    uint8_t add_merges;     /* a combiner's `add` is a merge function too */
+    uint8_t writes;             /* it may write into a table that it did not make */
+    uint8_t assert_message;     /* it may return assert's message after its result */
+    uint8_t add_merges;         /* a combiner's `add` is a merge function too */
+    uint8_t has_outside_tables; /* it uses a broadcast, a class, or a module that is no library */
     uint8_t has_function, has_accumulators;
 } CodeHeader;
 

@@ -147,10 +147,11 @@ static bool is_small_and_flat(lua_State *L) {
     return is_fit;
 }
 
+/* The functions could tell a copy from a table that they share, such as a sentinel. */
 static bool is_better_encoded(lua_State *L, const LuaCombiner *self, uint32_t folds) {
     return self->occupied + self->encoded >= MANY_STATES && folds <= ENCODED_FOLDS &&
            arena_used(&self->encodings) < settings_operator_memory(self->task->settings) / 2 &&
-           is_small_and_flat(L);
+           !(lua_istable(L, RESULT) && live_step_shares_tables(self->live.steps)) && is_small_and_flat(L);
 }
 
 /* Makes the value at RESULT the state, and pops it. */

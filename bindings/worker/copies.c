@@ -15,6 +15,7 @@ typedef struct Copy {
     size_t users;
     int slots[STEP_SLOTS];
     bool can_change;     /* it has a table that is not guarded */
+    bool shares_tables;  /* and the functions may get hold of one */
     const char *guarded; /* a byte for each object */
     bool is_suspect;     /* a task that may write has used it since its tables were last compared */
     uint64_t *summaries; /* of each of its objects as it was unpacked; NULL until a task may write */
@@ -138,6 +139,24 @@ static Copy *push_usable(lua_State *L, int list) {
     return NULL;
 }
 
+/* A zero value is not shared, since the functions get only copies of it. */
+static void find_exposed_tables(lua_State *L, Copy *copy, int index) {
+    int graph = lua_gettop(L) + 1, objects = graph + 1, zero = graph + 3;
+    size_t count = push_objects(L, index);
+    lua_rawgeti(L, graph, UNPACKED_ROOTS);
+    lua_rawgeti(L, -1, SLOT_ZERO + 1);
+    for (size_t i = 1; i <= count && !copy->shares_tables; i++, lua_pop(L, 1)) {
+        if (lua_rawgeti(L, objects, (lua_Integer)i) != LUA_TTABLE || copy->guarded[i - 1]) continue;
+        copy->can_change = true;
+        copy->shares_tables = !lua_rawequal(L, -1, zero);
+    }
+    lua_settop(L, graph - 1);
+}
+
+bool live_step_shares_tables(const LiveStep *step) {
+    return step->run->code.header.has_outside_tables || (step->run->copy && step->run->copy->shares_tables);
+}
+
 static Copy *push_unpacked(lua_State *L, StepRun *run) {
     Copy *copy = lua_newuserdatauv(L, sizeof *copy, COPY_SUMMARIES);
     *copy = (Copy){.id = ++worker_of(L)->copy_count};
@@ -148,10 +167,7 @@ static Copy *push_unpacked(lua_State *L, StepRun *run) {
     lua_pop(L, 1);
     lua_setiuservalue(L, index, COPY_GRAPH);
     lua_setiuservalue(L, index, COPY_PATCHES);
-    size_t count = push_objects(L, index);
-    for (size_t i = 1; i <= count && !copy->can_change; i++, lua_pop(L, 1))
-        copy->can_change = lua_rawgeti(L, -1, (lua_Integer)i) == LUA_TTABLE && !copy->guarded[i - 1];
-    lua_settop(L, index);
+    find_exposed_tables(L, copy, index);
     return copy;
 }
 

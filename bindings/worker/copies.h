@@ -34,6 +34,8 @@ void live_steps_shorten(LiveSteps *loaded, Worker *worker, size_t count);
 /* Accepts a zeroed one. */
 void live_steps_close(LiveSteps *loaded, Worker *worker);
 
+/* Whether a table that the step's functions return may also be held by a capture, a broadcast or a module. */
+bool live_step_shares_tables(const LiveStep *step);
 /* Raises if the step is a foreach that has written into a capture, a broadcast or a module. */
 void live_step_refuse_writes(lua_State *L, const LiveStep *step);
 

@@ -162,13 +162,14 @@ static void append_search_paths(lua_State *L, Buffer *code) {
     lua_settop(L, top);
 }
 
-/* Appends the broadcasts' blobs to `blobs`, and looks for accumulators. */
+/* Appends the broadcasts' blobs to `blobs`, and notes in the header what else it needs. */
 static void list_shared_variables(lua_State *L, const StepSpec *spec, Packer *packer, CodeHeader *header,
                                   Buffer *blobs) {
     for (lua_Integer i = 1; lua_rawgeti(L, packer->needs, i) != LUA_TNIL; i++, lua_pop(L, 1)) {
-
         const Broadcast *broadcast = luaL_testudata(L, -1, BROADCAST_TYPE);
-        header->has_accumulators |= luaL_testudata(L, -1, ACCUMULATOR_TYPE) != NULL;
+        bool is_accumulator = luaL_testudata(L, -1, ACCUMULATOR_TYPE) != NULL;
+        header->has_accumulators |= is_accumulator;
+        header->has_outside_tables |= !is_accumulator && !ambient_is_library(L, -1);
         if (!broadcast) continue;
         if (!broadcast->blob || broadcast->blob->store != spec->store)
             raise_plain(L, "%s: the function uses a broadcast of another context", spec->label);

@@ -263,4 +263,16 @@ t.test("interpreted folds keep the states of many keys, whatever they hold on th
   end)
 end)
 
+t.test("a state that is a captured or a broadcast table stays that table, among many keys", function()
+  t.withContext({ master = "local[1]" }, function(context)
+    local keys, none = 6000, { none = true }
+    local shared = context:broadcast(none)
+    local pairs = context:range(0, keys * 3 - 1, 1, 1):map(function(i) return i % keys, i // keys end)
+    for _, sentinel in ipairs({ function() return none end, function() return shared.value end }) do
+      local function step(state, round) return round < 2 and sentinel() or state == sentinel() end
+      t.equal(pairs:aggregateByKey(false, step, error):values():countByValue(), { [true] = keys })
+    end
+  end)
+end)
+
 t.finish()
