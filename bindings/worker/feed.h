@@ -24,7 +24,7 @@ static inline bool push_for_step(lua_State *L, LiveStep *step, bool is_pair, Val
     const Value parts[] = {is_pair ? key : value, value};
     bool is_lent = true;
     for (int part = 0; part <= is_pair; part++) {
-        if (stand_in_push(L, step, part, parts[part])) continue;
+        if (parts[part].kind != VALUE_REFERENCE && stand_in_push(L, step, part, parts[part])) continue;
         push_passed(L, parts[part]);
         is_lent &= !value_is_table(parts[part]);
     }

@@ -155,6 +155,7 @@ t.test("a partition's records may be in use together", function()
       return list[at]
     end)
     t.equal(rows():mapPartitions(f):collect(), wanted, "case " .. i)
+    t.equal(rows():map(same):mapPartitions(f):collect(), wanted, "by reference, case " .. i)
   end
 end)
 
