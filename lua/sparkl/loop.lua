@@ -99,6 +99,7 @@ end
 ---@param followsBroadcasts? boolean
 ---@return integer digest
 ---@return sparkl.Accumulator[] accumulators those that it captures
+---@return boolean isOpaque whether it reaches something that the digest cannot look into
 function Loop:digest(value, followsBroadcasts)
   local function describe(handle)
     local class = core.classOf(handle)
@@ -114,14 +115,15 @@ function Loop:digest(value, followsBroadcasts)
     found = core.fingerprint({ value, globals }, describe, followsBroadcasts)
   end
   self:dependOn(found.unknowable)
-  return found.digest, found.accumulators
+  return found.digest, found.accumulators, found.unknowable ~= nil
 end
 
 --- Fingerprints all that the first round starts from.
 ---@param state any
 function Loop:describeStart(state)
   local sc, record, values = self.sc, self.record, {}
-  local step, accumulators = self:digest(self.step, true)
+  local step, accumulators, isOpaque = self:digest(self.step, true)
+  self.mayKeepRdds = isOpaque
   self.stepDigests = { [true] = step, [false] = self:digest(self.step) }
   for i, accumulator in ipairs(accumulators) do values[i] = accumulator:value() end
   record.start = self:digest({

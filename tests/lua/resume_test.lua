@@ -266,7 +266,12 @@ t.test("an RDD that a step keeps outside its state still counts once", function(
       return last:sum()
     end)
     print(last:count(), seen:value())
-  ]]):run(), "4\t12\n")
+    local keep = coroutine.wrap(function(rdd) while true do coroutine.yield(rdd) end end)
+    sc:iterate("hidden", 1, 0, function()
+      return keep(sc:range(1, 4):map(function(x) seen:add(1) return x end)):sum()
+    end)
+    print(keep():count(), seen:value())
+  ]]):run(), "4\t12\n4\t16\n")
 end)
 
 t.test("a loop's manifests do not grow with what its rounds add", function()
