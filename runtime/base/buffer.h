@@ -102,3 +102,13 @@ static inline void store_u32(void *to, uint32_t word) {
 static inline void store_u64(void *to, uint64_t word) {
     memcpy(to, &word, sizeof word);
 }
+
+/* A padded copy may write this far past its end. */
+#define COPY_PADDING 32
+
+/* The two may be neighbours in an arena, and then their padding overlaps. */
+static inline void copy_chunk(char *to, const char *from) {
+    char chunk[COPY_PADDING];
+    memcpy(chunk, from, sizeof chunk);
+    memcpy(to, chunk, sizeof chunk);
+}

@@ -106,12 +106,12 @@ static inline void file_reader_add(FileReader *reader, size_t start, Value recor
     reader->batch.values[reader->batch.count++] = record;
 }
 
-#define SHORT_TEXT 32
+#define SHORT_TEXT COPY_PADDING
 
 /* value_write for a string of at most SHORT_TEXT bytes. It reads and writes that many, whatever the size. */
 static inline char *short_text_write(char *to, Slice text) {
     *to = (char)(TAG_SHORT_STRING + text.size);
-    memcpy(to + 1, text.bytes, SHORT_TEXT);
+    copy_chunk(to + 1, text.bytes);
     return to + 1 + text.size;
 }
 

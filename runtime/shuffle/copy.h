@@ -5,16 +5,6 @@
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
-/* The padded copies may write this far past their end. */
-#define COPY_PADDING 32
-
-/* The two may be neighbours in an arena, and then their padding overlaps. */
-static inline void copy_chunk(char *to, const char *from) {
-    char chunk[COPY_PADDING];
-    memcpy(chunk, from, sizeof chunk);
-    memcpy(to, chunk, sizeof chunk);
-}
-
 /* `from` must have READ_AHEAD bytes after it. Returns the end. */
 static inline char *copy_padded(char *to, const char *from, size_t size) {
     copy_chunk(to, from);

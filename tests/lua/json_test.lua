@@ -118,6 +118,10 @@ t.test("files that were joined may each start with a byte-order mark", function(
   end
 end)
 
+t.test("an inner object's escaped text survives being copied right next to itself", function()
+  for _ = 1, 4 do t.equal(sparkl.json.decode('{"a":{"":"\\n"}}'), { a = { [""] = "\n" } }) end
+end)
+
 t.test("an empty object is otherwise an empty table", function()
   t.equal(encode({ decode('{"a":null}'), setmetatable({}, sparkl.json.Object), {} }), "[{},{},[]]")
   t.equal(#encode(decode("[" .. ("{},"):rep(50000) .. "{}]")), 150004)
