@@ -180,8 +180,10 @@ FastCombiner *fast_combiner_open(Jit *jit, lua_State *L, LiveStep *step, Task *t
 static size_t decline_fold(FastCombiner *combiner, Tier *tier, Value state, const Batch *in,
                            size_t position) {
     tier_note_decline(tier);
-    if (state.kind == STATE_NATIVE)
-        state = states_export(&combiner->states, state, &combiner->states.frame.scratch);
+    Frame *frame = &combiner->states.frame;
+    /* Its sort is not to blame then, and a sample of the state could take as much memory again. */
+    if (frame->is_full) return tier_hand_over(tier, in, position);
+    if (state.kind == STATE_NATIVE) state = states_export(&combiner->states, state, &frame->scratch);
     if (state.kind != STATE_LUA)
         tier_learn(tier, in, position, state.kind < VALUE_KINDS ? state : value_nil());
     return tier_hand_over(tier, in, position);

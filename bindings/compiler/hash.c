@@ -9,9 +9,14 @@
 #define GROUP 64
 #define QUEUING_CAPACITY 4096
 
-Hash *hash_new(Arena *arena, size_t count) {
+size_t hash_capacity(size_t count) {
     size_t capacity = 4;
     while (hash_room(capacity) < count) capacity *= 2;
+    return capacity;
+}
+
+Hash *hash_new(Arena *arena, size_t count) {
+    size_t capacity = hash_capacity(count);
     size_t queue_size = capacity >= QUEUING_CAPACITY ? QUEUE_LIMIT * sizeof(Addition) : 0;
     Hash *hash = arena_alloc(arena, sizeof *hash + queue_size + (capacity + 1) * sizeof(HashEntry));
     if (!hash) return NULL;

@@ -47,7 +47,9 @@ typedef struct Hash {
 
 #define QUEUE_LIMIT 256
 
-/* With room for `count` keys. NULL when memory runs out. */
+/* With room for `count` keys. */
+size_t hash_capacity(size_t count);
+/* NULL when memory runs out. */
 Hash *hash_new(Arena *arena, size_t count);
 /* Into an empty hash with room for them, but for the removed keys. */
 void hash_add_all(Hash *hash, const Hash *from);

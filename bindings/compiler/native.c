@@ -35,6 +35,7 @@ void frame_settle(Frame *frame) {
 void frame_reset_scratch(Frame *frame) {
     arena_reset(&frame->scratch);
     frame->kept_last = (CopiedText){0};
+    frame->is_full = false;
     memset(frame->fetched, 0, sizeof frame->fetched);
 }
 
@@ -68,10 +69,17 @@ static bool remember(Frame *frame, const Table *table, void *address) {
     return true;
 }
 
-inline void *frame_alloc(Frame *frame, bool lasting, size_t size) {
+/* NULL if that much more would pass its limit. */
+static inline Arena *arena_with_room(Frame *frame, bool lasting, size_t size) {
     Arena *arena = lasting ? &frame->lasting : &frame->scratch;
-    if (arena->held + size > (lasting ? frame->lasting_limit : frame->scratch_limit)) return NULL;
-    return arena_alloc(arena, size);
+    if (LIKELY(arena->held + size <= (lasting ? frame->lasting_limit : frame->scratch_limit))) return arena;
+    frame->is_full = true;
+    return NULL;
+}
+
+inline void *frame_alloc(Frame *frame, bool lasting, size_t size) {
+    Arena *arena = arena_with_room(frame, lasting, size);
+    return arena ? arena_alloc(arena, size) : NULL;
 }
 
 Value frame_keep(Frame *frame, Value value) {
@@ -130,9 +138,9 @@ static bool grow_hash(Frame *frame, Table *table) {
     size_t capacity = old ? old->capacity : 0, live = 0;
     for (size_t i = 0; i < capacity; i++) live += old->entries[i].value.kind != VALUE_NIL;
     Layout *layout = table->layout;
-    if (!frame_alloc(frame, layout->is_lasting, 0) || !remember(frame, table, &table->hash)) return false;
     size_t room = size_max(live + live / 2 + 1, layout->is_lasting ? 0 : layout->usual_entries);
-    Hash *hash = hash_new(layout->is_lasting ? &frame->lasting : &frame->scratch, room);
+    Arena *arena = arena_with_room(frame, layout->is_lasting, hash_capacity(room) * sizeof(HashEntry));
+    Hash *hash = arena && remember(frame, table, &table->hash) ? hash_new(arena, room) : NULL;
     if (!hash) return false;
     layout->usual_entries = (uint32_t)size_min(room, USUAL_ENTRIES_LIMIT);
     if (old) hash_add_all(hash, old);

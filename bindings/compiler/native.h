@@ -135,10 +135,11 @@ typedef struct Frame {
     Arena *texts;  /* for new strings and encodings */
     Arena scratch; /* for tables that die with their record */
     Arena lasting;
-    size_t largest_hash; /* in bytes, of those made in `lasting` since a partition's latest collection */
+    size_t largest_hash; /* in bytes, of those made in `lasting` since the latest collection */
     Hash *borrowers;     /* whose queues may have long keys */
     CopiedText kept_last;
     size_t scratch_limit, lasting_limit; /* the first is also for `texts` */
+    bool is_full;                        /* one of them has been reached in this run */
     Undo *undo, *undo_next, *undo_end;   /* NULL if no table is lasting */
 
     const atomic_bool *cancelled;
@@ -162,6 +163,12 @@ void frame_undo(Frame *frame);
 void *frame_alloc(Frame *frame, bool lasting, size_t size);
 /* Moves a string into the lasting arena; any other value stays as it is. */
 Value frame_keep(Frame *frame, Value value);
+
+/* A guess at the bytes of Frame.lasting that are in use. A table that only grows leaves less garbage than its
+ * size, and would be copied for nothing. */
+static inline size_t frame_needs(const Frame *frame, size_t survived) {
+    return size_max(survived, frame->largest_hash);
+}
 
 static inline void table_clear(Table *table, Layout *layout) {
     *table = (Table){.layout = layout};

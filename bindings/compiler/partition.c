@@ -57,8 +57,7 @@ bool partition_reclaim(Partition *partition) {
     Frame *frame = &partition->frame;
     Keeping keeping = {.partition = partition};
     frame_settle(frame);
-    /* A table that only grows leaves less garbage than its size, and would be copied for nothing. */
-    size_t needed = size_max(partition->survived, frame->largest_hash);
+    size_t needed = frame_needs(frame, partition->survived);
     size_t allowed = size_min(3 * needed + LEAST_GARBAGE, (partition->survived + frame->lasting_limit) / 2);
     if (arena_used(&frame->lasting) > allowed)
         keeping.failed = !collect(partition);
