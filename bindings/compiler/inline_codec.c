@@ -223,19 +223,29 @@ static Operand encode_by_call(Translator *t, Ref pair) {
     return encoded_operand(t, head, ir_word(t->ir, pair, 1));
 }
 
+/* Gives the size after it. That comes from a branch and not a select, or else the places of later stores would
+ * wait for the number to be worked out, and on some processors so would every load after them. */
+static Ref write_number(Translator *t, Operand number, Ref body, Ref size) {
+    Ir *ir = t->ir;
+    Ref at = ir_offset(ir, body, size), bits = operand_payload(t, number);
+    Ref fits = ir_with(ir, IR_BELOW, ir_with(ir, IR_SUB, bits, INT32_MIN), (int64_t)1 << 32);
+    Merge after = {0};
+    Label is_wide = ir_if(ir, ir_binary(ir, IR_AND, operand_is(t, number, MAY_INTEGER), fits), HINT_NONE);
+    ir_store_as(ir, ACCESS_U8, at, 0, ir_int(ir, TAG_INT32));
+    ir_store_as(ir, ACCESS_U32, at, 1, bits);
+    merge_add_one(t, &after, operand_integer(t, ir_with(ir, IR_ADD, size, 5)));
+    ir_resume(ir, is_wide);
+    ir_store_as(ir, ACCESS_U8, at, 0, number.kind);
+    ir_store(ir, at, 1, number.bits);
+    merge_add_one(t, &after, operand_integer(t, ir_with(ir, IR_ADD, size, 9)));
+    return merge_finish_one(t, &after).bits;
+}
+
 static Operand encode_numbers(Translator *t, Operands items) {
     Ir *ir = t->ir;
     Ref body = allocate_in_line(t, frame_texts(t), 4 + 9 * (size_t)items.count, NULL), size = ir_int(ir, 4);
     ir_store_as(ir, ACCESS_U32, body, 0, ir_int(ir, items.count));
-    for (int i = 0; i < items.count; i++) {
-        Operand item = items.items[i];
-        Ref at = ir_offset(ir, body, size), bits = operand_payload(t, item);
-        Ref fits = ir_with(ir, IR_BELOW, ir_with(ir, IR_SUB, bits, INT32_MIN), (int64_t)1 << 32);
-        Ref is_narrow = ir_binary(ir, IR_AND, operand_is(t, item, MAY_INTEGER), fits);
-        ir_store_as(ir, ACCESS_U8, at, 0, ir_select(ir, is_narrow, ir_int(ir, TAG_INT32), item.kind));
-        ir_store(ir, at, 1, item.bits);
-        size = ir_binary(ir, IR_ADD, size, ir_select(ir, is_narrow, ir_int(ir, 5), ir_int(ir, 9)));
-    }
+    for (int i = 0; i < items.count && !ir_is_dead(ir); i++) size = write_number(t, items.items[i], body, size);
     return encoded_operand(t, ir_with(ir, IR_OR, ir_with(ir, IR_SHL, size, 32), VALUE_LIST), body);
 }
 
