@@ -17,6 +17,10 @@ typedef struct BlockState {
     int32_t least, most;
     Ref is_long;   /* see Loop */
     double rounds; /* a guess, or 0 */
+    bool *peels;   /* its first round is translated apart */
+    bool is_peeling;
+    Operands entered; /* its variables before the first round */
+    size_t first_instruction;
 } BlockState;
 
 typedef struct Activation {
@@ -53,6 +57,7 @@ typedef struct Saving {
 Saving activation_save(Activation *a, int limit);
 void activation_restore(Activation *a, const Saving *saving);
 
+void translate_instruction(Activation *a, Instruction i);
 void translate_for_start(Activation *a, Instruction i);
 void translate_for_round(Activation *a, Instruction i);
 /* A TFORCALL and the TFORLOOP after it. */

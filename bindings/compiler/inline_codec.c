@@ -223,8 +223,8 @@ static Operand encode_by_call(Translator *t, Ref pair) {
     return encoded_operand(t, head, ir_word(t->ir, pair, 1));
 }
 
-/* Gives the size after it. That comes from a branch and not a select, or else the places of later stores would
- * wait for the number to be worked out, and on some processors so would every load after them. */
+/* Gives the size after it. That comes from a branch and not a select, or else the places of later stores
+ * would wait for the number to be worked out, and on some processors so would every load after them. */
 static Ref write_number(Translator *t, Operand number, Ref body, Ref size) {
     Ir *ir = t->ir;
     Ref at = ir_offset(ir, body, size), bits = operand_payload(t, number);
@@ -245,7 +245,8 @@ static Operand encode_numbers(Translator *t, Operands items) {
     Ir *ir = t->ir;
     Ref body = allocate_in_line(t, frame_texts(t), 4 + 9 * (size_t)items.count, NULL), size = ir_int(ir, 4);
     ir_store_as(ir, ACCESS_U32, body, 0, ir_int(ir, items.count));
-    for (int i = 0; i < items.count && !ir_is_dead(ir); i++) size = write_number(t, items.items[i], body, size);
+    for (int i = 0; i < items.count && !ir_is_dead(ir); i++)
+        size = write_number(t, items.items[i], body, size);
     return encoded_operand(t, ir_with(ir, IR_OR, ir_with(ir, IR_SHL, size, 32), VALUE_LIST), body);
 }
 

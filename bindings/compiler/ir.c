@@ -321,7 +321,7 @@ Ref ir_phi(Ir *ir, IrType type) {
 void ir_incoming(Ir *ir, Ref phi, Ref value) {
     assert(ir_is_dead(ir) || ir_failed(ir) || ir_type(ir, phi) == ir_type(ir, value));
     int64_t bits;
-    if (ir_at(ir, phi)->op == IR_PHI && ir_is_constant(ir, value, &bits) && (bits == 0 || bits == 1))
-        instruction_at(ir, phi)->immediate |= 1 << bits;
+    if (ir_at(ir, phi)->op == IR_PHI && ir_is_constant(ir, value, &bits) && (uint64_t)bits <= 2)
+        instruction_at(ir, phi)->immediate |= 1 << (bits != 0);
     emit(ir, IR_INCOMING, IR_VOID, 0, phi, value, 0);
 }

@@ -193,7 +193,7 @@ void ir_return(Ir *ir, Ref value);
 /* Comes first in its block. Each block that jumps there says what it brings with ir_incoming. */
 Ref ir_phi(Ir *ir, IrType type);
 void ir_incoming(Ir *ir, Ref phi, Ref value);
-/* A hint: it is a phi that is given this constant, which is 0 or 1. */
+/* A hint: it is a phi that is given this constant, which is 0 or 1; a 2 counts as a 1 after a first round. */
 bool ir_may_count_from(const Ir *ir, Ref ref, int start);
 /* Promises that an integer phi stays within these bounds, so that comparisons with them fold. */
 void ir_bound(Ir *ir, Ref phi, int32_t least, int32_t most);

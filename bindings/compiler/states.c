@@ -133,7 +133,8 @@ size_t states_prepare(States *states, Layout *layout, uint32_t program) {
     frame_reset_scratch(&states->frame);
     size_t garbage_allowed = size_min(LEAST_GARBAGE, states->frame.scratch_limit / 16);
     if (!states->is_broken &&
-        arena_used(&states->frame.lasting) > 3 * frame_needs(&states->frame, states->survived) + states->root_bytes + garbage_allowed)
+        arena_used(&states->frame.lasting) >
+            3 * frame_needs(&states->frame, states->survived) + states->root_bytes + garbage_allowed)
         collect(states);
     /* One record may convert its state, and then replace it with another kind. */
     return states->is_broken ? 0 : room_for(states, (layout ? layout->size : 0) + BOX_SIZE, LEAST_ROOM);

@@ -1,8 +1,7 @@
-/* Translates the bytecode of one call of a Lua function, block by block. */
+/* Translates the instructions of a Lua function. */
 #include "compiler/activation.h"
 
-#define EVENT_ADD 6    /* the number of __add, from which Lua's events follow the order of lua_arith */
-#define USUAL_ROUNDS 3 /* of a loop that gives no clue */
+#define EVENT_ADD 6 /* the number of __add, from which Lua's events follow the order of lua_arith */
 #define CONSTRUCTOR_KEYS 64
 
 static Operand get(Activation *a, int index) {
@@ -41,72 +40,6 @@ void activation_set_many(Activation *a, int first, int count, Operands values) {
     a->open = values;
     a->open_base = first;
     for (int i = 0; i < count; i++) set(a, first + i, operands_at(a->t, values, i));
-}
-
-/* Puts the variables whose scope starts with this move in their cells. */
-static void enter_scopes(Activation *a, Operand *registers, int to) {
-    Translator *t = a->t;
-    for (const Cell *cell = a->flow->cells; cell < a->flow->cells + a->flow->cell_count; cell++) {
-        if (cell->start != to || (cell->start <= a->pc && a->pc < cell->end) || cell->start == cell->end)
-            continue;
-        t->place.pc = to;
-        registers[cell->index] = tuple_of(t, TAG_CELL + cell->index, OPERANDS(t, registers[cell->index]));
-    }
-}
-
-static Operands gather(Activation *a, const Operand *registers, const Registers *set) {
-    Operands passed = {pass_alloc(a->t, (size_t)a->register_count * sizeof(Operand)), 0, 0};
-    for (int i = 0; i < a->register_count; i++)
-        if (registers_have(set, i)) passed.items[passed.count++] = registers[i];
-    return passed;
-}
-
-static void scatter(Activation *a, Operands passed, const Registers *set) {
-    for (int i = 0, next = 0; i < a->register_count; i++)
-        if (registers_have(set, i)) a->registers[i] = passed.items[next++];
-}
-
-static Registers with_self(const Activation *a, Registers set) {
-    registers_add(&set, a->register_count - 1);
-    return set;
-}
-
-void activation_go_to(Activation *a, int pc) {
-    Translator *t = a->t;
-    if (ir_is_dead(t->ir)) return;
-    const FlowBlock *target = a->flow->block_at[pc];
-    BlockState *state = &a->blocks[target->rank];
-    Operand *registers =
-        a->flow->cell_count ? operands_of(t, a->registers, a->register_count).items : a->registers;
-    enter_scopes(a, registers, pc);
-    if (a->block && target->rank <= a->block->rank) {
-        if (t->pulls != state->pulls_before) translator_learn(t, state->pulls);
-        merge_add(t, &state->repeats, gather(a, registers, &state->variables));
-        return;
-    }
-    Registers live = with_self(a, target->live);
-    merge_add(t, &state->entries, gather(a, registers, &live));
-}
-
-Saving activation_save(Activation *a, int limit) {
-    Translator *t = a->t;
-    Saving saving = {.pulls = fact_here(t, FACT_PULLS, 0, sizeof(bool)), .pulls_before = t->pulls};
-    a->call.has_roots = a->varargs.count == 0;
-    if (!*saving.pulls) return saving;
-    Registers live = flow_live_before(a->flow, a->block, a->pc);
-    for (int i = 0; i < a->register_count; i++)
-        if ((i < limit ? registers_have(&live, i) : i == a->register_count - 1) &&
-            operand_may_move(t, a->registers[i]))
-            registers_add(&saving.saved, i);
-    saving.variables = gather(a, a->registers, &saving.saved);
-    saving.roots = roots_push(t, saving.variables);
-    return saving;
-}
-
-void activation_restore(Activation *a, const Saving *saving) {
-    a->call.has_roots = false;
-    if (saving->roots) scatter(a, roots_pop(a->t, saving->roots, saving->variables), &saving->saved);
-    if (a->t->pulls != saving->pulls_before) translator_learn(a->t, saving->pulls);
 }
 
 /* A test runs the jump after it if the condition equals its k. */
@@ -372,95 +305,10 @@ static void execute(Activation *a, Instruction i) {
     }
 }
 
-static void translate_instructions(Activation *a) {
-    Translator *t = a->t;
-    for (a->pc = a->block->start; !ir_is_dead(t->ir); a->pc++) {
-        Instruction i = prototype_instruction(a->prototype, a->pc);
-        t->place.pc = a->pc;
-        if (a->prototype->lines) a->call.line = a->prototype->lines[a->pc];
-        t->program->work += t->unit.loop->rounds;
-        shapes_catch_up(t);
-        Operand value;
-        if (evaluate(a, i, &value))
-            set(a, i.a, value);
-        else
-            execute(a, i);
-        if (a->pc + 1 == a->block->end)
-            activation_go_to(a, a->pc + 1);
-        else
-            enter_scopes(a, a->registers, a->pc + 1);
-    }
-}
-
-static void begin_loop(Activation *a, BlockState *state, const Registers *live) {
-    Translator *t = a->t;
-    t->place.pc = a->block->start;
-    state->pulls = fact_here(t, FACT_PULLS, 1, sizeof(bool));
-    state->pulls_before = t->pulls;
-    for (int i = 0; i < a->register_count; i++)
-        if (registers_have(live, i) && (registers_have(&a->block->assigned, i) ||
-                                        (*state->pulls && operand_may_move(t, a->registers[i]))))
-            registers_add(&state->variables, i);
-    Operands variables = gather(a, a->registers, &state->variables);
-    loop_begin(t, &state->loop, 0, variables.items, variables.count);
-    if (state->counter && state->most - state->least < SAMPLED_ITEMS) loop_mark_brief(t, &state->loop);
-    state->loop.is_long = state->is_long;
-    double rounds = *state->pulls ? (double)t->request->record_count : state->rounds;
-    state->loop.rounds *= rounds > 1 ? rounds : USUAL_ROUNDS;
-    scatter(a, variables, &state->variables);
-    if (state->counter && registers_have(&state->variables, state->counter) &&
-        a->registers[state->counter].type.kinds == MAY_INTEGER)
-        ir_bound(t->ir, a->registers[state->counter].bits, state->least, state->most);
-}
-
-static void translate_block(Activation *a, const FlowBlock *block, Loop *outer) {
-    Translator *t = a->t;
-    BlockState *state = &a->blocks[block->rank];
-    Operands entered = merge_finish(t, &state->entries);
-    if (ir_is_dead(t->ir)) return;
-    a->block = block;
-    Registers live = with_self(a, block->live);
-    scatter(a, entered, &live);
-    if (block->loop == block) {
-        t->unit.loop = block->outer_loop ? &a->blocks[block->outer_loop->rank].loop : outer;
-        begin_loop(a, state, &live);
-    }
-    t->unit.loop = block->loop ? &a->blocks[block->loop->rank].loop : outer;
-    translate_instructions(a);
-}
-
-/* Ends each loop whose last block this is. With several ways back, LLVM would make nested loops of it, and
- * keep a branch where a select would do. */
-static void repeat_loops(Activation *a, const FlowBlock *block) {
-    for (const FlowBlock *head = block->loop; head; head = head->outer_loop) {
-        BlockState *state = &a->blocks[head->rank];
-        if (head->last_rank != block->rank || !state->repeats.paths) continue;
-        loop_repeat(a->t, &state->loop, merge_finish(a->t, &state->repeats).items, state->is_bounded);
-    }
-}
-
-Operands translate_function(Translator *t, Callee *callee, Operand self, Operands arguments) {
-    const Flow *flow = callee->flow;
-    const Prototype *prototype = flow->prototype;
-    Activation a = {t,         {t->unit.call, callee, prototype->first_line, false}, flow,
-                    prototype, .register_count = prototype->register_count + 1,      .pc = -1};
-    Loop *outer = t->unit.loop;
-    t->unit.call = &a.call;
-    if (flow->obstacle) {
-        refuse(t, "%s", flow->obstacle);
-    } else {
-        a.blocks = pass_alloc(t, (size_t)flow->block_count * sizeof(BlockState));
-        a.registers = operands_new(t, a.register_count).items;
-        a.registers[a.register_count - 1] = self;
-        for (int i = 0; i < prototype->parameter_count; i++) a.registers[i] = operands_at(t, arguments, i);
-        if (prototype->is_vararg) a.varargs = operands_after(t, arguments, prototype->parameter_count);
-        activation_go_to(&a, 0);
-        for (int rank = 0; rank < flow->block_count; rank++) {
-            translate_block(&a, flow->order[rank], outer);
-            repeat_loops(&a, flow->order[rank]);
-        }
-    }
-    t->unit.call = a.call.caller;
-    t->unit.loop = outer;
-    return merge_finish(t, &a.returns);
+void translate_instruction(Activation *a, Instruction i) {
+    Operand value;
+    if (evaluate(a, i, &value))
+        set(a, i.a, value);
+    else
+        execute(a, i);
 }

@@ -87,6 +87,7 @@ struct Translator {
     bool is_merging; /* it is in an accumulator's merge function */
     uint32_t loop_count, brief_loops;
     size_t guards, pulls;
+    bool is_peeling;
     Ref nil_kind;
     Ref matched;   /* the bytes of the latest string from gmatch */
     Ref looked_up; /* the payload of the latest key that was read from a hash */
@@ -115,12 +116,13 @@ typedef enum FactKind {
     FACT_CLOSURE,
     FACT_OUTLINE,
     FACT_PULLS,
+    FACT_PEELS,
     FACT_LOOKAHEAD,
     FACT_TYPE
 } FactKind;
 void *fact_here(Translator *t, FactKind kind, int tag, size_t size);
 /* Tags beyond those of library functions and the ids of callees. The last two have a number added. */
-enum { TAG_CAPTURES = 1000, TAG_STEP, TAG_SLOT, TAG_CELL = 2000 };
+enum { TAG_CAPTURES = 1000, TAG_STEP, TAG_PEELED, TAG_SLOT, TAG_CELL = 2000 };
 /* Moves to a place within the current one, and returns that. */
 Place place_enter(Translator *t, int tag);
 /* Sets a flag that is kept between passes. */
@@ -195,7 +197,7 @@ bool iteration_is_bounded(Translator *t, const Operand *state);
 /* Whether the iterator may look at its second argument. */
 bool iteration_takes_control(Translator *t, const Operand *state);
 
-/* translate.c */
+/* translate_blocks.c */
 
 Operands translate_function(Translator *t, Callee *callee, Operand self, Operands arguments);
 

@@ -60,6 +60,23 @@ maps("a variable that starts as an integer or nil", NUMBERS, function(n)
   return { sum, best }
 end)
 
+maps("loops whose first round is unlike the others", NUMBERS, function(n)
+  local total, least, last, kept = 0, nil, { 0 }, {}
+  for i = 2, n do
+    local inner = 0
+    for j = 1, i % 4 do inner = inner + j / 3 end
+    local cell = { inner + last[1] }
+    last, kept[i - 1], total = cell, cell, total + i / 2
+    if i == 40 then break end
+  end
+  for _, cell in ipairs(kept) do
+    if not least or cell[1] / 2 < least then least = cell[1] / 2 end
+  end
+  local halves = 0
+  repeat halves = halves + 0.5 until halves > n
+  return { total, least or false, kept, halves }
+end)
+
 maps("every sort of loop", NUMBERS, function(n)
   local steps = {}
   for i = n, 1, -7 do steps[#steps + 1] = i end

@@ -154,6 +154,9 @@ grammar.compounds = {
   "for @word in $str:sub(1, 40):gmatch('%S+') do\n...\nend",
   "for @any, @any in $word:gmatch($pattern) do\n...\nend",
   "for !int, !int in utf8.codes($word:sub(1, 4)) do\n...\nend",
+  "local +num = 0\nfor !small = 1, $small do\n...\n^1 = ^1 + ^2 / 2\nend",
+  "local +any\nfor !int, @num in ipairs($nums) do if ^2 > 5 then break end\n...\n"
+    .. "if ^1 == nil or ^3 / 2 < ^1 then ^1 = ^3 / 2 end\nend",
   "for !small in countdown($small) do\n...\nend",
   "local +recs = {}\nfor !small = 1, 3 do\n...\n^1[^2] = $rec\nend",
   "local +nums = {}\ndo local all = {} for !small = 1, 3 do\n...\nall[^2] = function() return $num end\n"
@@ -212,7 +215,7 @@ grammar.jobs = {
   "return rdd:flatMap(function(@RECORD)\nreturn $str:gmatch('[^ ,]+')\nend):map(function(@word)\n...\n"
     .. "return $live\nend):collect()",
   "return rdd:flatMapToPair(function(@RECORD)\nlocal !small = $small\n...\nreturn function()\n^2 = ^2 - 1\n"
-    .. "if ^2 < 0 then return nil end\n...\nreturn $key, $storable\nend\nend):collect()",
+    .. "if ^2 < 0 or ^2 ~= ^2 then return nil end\n...\nreturn $key, $storable\nend\nend):collect()",
   "return rdd:map(function(@RECORD)\nreturn $key, $num\nend):reduceByKey(function(@num, @num)\n...\n"
     .. "return ^2 + $num\nend):collect()",
   "return rdd:map(function(@RECORD)\nreturn $index, $word\nend):reduceByKey(function(@word, @word)\n"
