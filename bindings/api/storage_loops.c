@@ -97,16 +97,31 @@ static int core_withdraw(lua_State *L) {
     return 1;
 }
 
+static bool publish_durably(const char *shelf, const File *generation, Value origin, Error *error) {
+    TableCursor keeps = table_cursor(table_field(origin, "keeps"));
+    for (Value name; table_next_item(&keeps, &name);)
+        if (!shelf_sync_generation(shelf, value_slice(name), error)) return false;
+    return shelf_publish(generation, error);
+}
+
 /* A generation with no parts, whose manifest holds the record. */
 static int core_publish(lua_State *L) {
     const char *shelf = luaL_checkstring(L, 1);
+    bool is_draft = lua_toboolean(L, 3) && shelf_has_current(shelf);
     Manifest manifest = {.origin = api_check_value(L, 2)};
     File generation = {0};
     Error error;
     bool ok = shelf_claim(shelf, &(Claim){0}, &generation, &error) &&
-              manifest_write(&manifest, generation.path, true, &error) && shelf_publish(&generation, &error);
+              manifest_write(&manifest, generation.path, !is_draft, &error) &&
+              (is_draft ? shelf_publish_draft(&generation, &error)
+                        : publish_durably(shelf, &generation, manifest.origin, &error));
     shelf_release(&generation);
     return ok ? 0 : api_raise(L, &error);
+}
+
+static int core_drop_draft(lua_State *L) {
+    lua_pushboolean(L, shelf_drop_draft(luaL_checkstring(L, 1)));
+    return 1;
 }
 
 static int core_tell(lua_State *L) {
@@ -124,6 +139,7 @@ const luaL_Reg loop_functions[] = {
     {"takeAccumulatorIds", core_take_accumulator_ids},
     {"withdraw", core_withdraw},
     {"publish", core_publish},
+    {"dropDraft", core_drop_draft},
     {"tell", core_tell},
     {NULL, NULL},
 };

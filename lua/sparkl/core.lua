@@ -374,7 +374,12 @@ function core.withdraw(id, firstOperation) end
 --- Makes a record the current content of a shelf.
 ---@param shelf string
 ---@param origin table
-function core.publish(shelf, origin) end
+---@param isDraft boolean whether not to wait for the disk: see runtime/storage/shelf.h
+function core.publish(shelf, origin, isDraft) end
+
+---@param shelf string
+---@return boolean hadOne
+function core.dropDraft(shelf) end
 
 --- Sends the user a message.
 ---@param sc sparkl.Context

@@ -45,6 +45,7 @@ local shelves = require("sparkl.shelves")
 ---@field lineages integer[][] their circumstances: ids, and search paths
 ---@field seen table<string, true> the reads and sources that the record has
 ---@field record sparkl.LoopRecord
+---@field syncedAt? integer
 local Loop = {}
 Loop.__index = Loop
 
@@ -222,10 +223,17 @@ function Loop:runRound(state)
   if not self.mayKeepRdds then self:foldTallies() end
   record.round = record.round + 1
   self:noteCounters()
-  local keeps = {}
-  for i, member in ipairs(record.state.members) do keeps[i] = member.generation end
-  core.publish(self.shelf, { loop = record, keeps = keeps, written = os.time() })
   return state
+end
+
+--- Quick rounds would mostly wait for the disk, so those that end in the same second as a synced one are drafts.
+---@param isLast boolean
+function Loop:publish(isLast)
+  local keeps, now = {}, os.time()
+  for i, member in ipairs(self.record.state.members) do keeps[i] = member.generation end
+  local isDraft = now == self.syncedAt and not isLast
+  core.publish(self.shelf, { loop = self.record, keeps = keeps, written = now }, isDraft)
+  if not isDraft then self.syncedAt = os.time() end
 end
 
 ---@param sources {params: table, pairs: boolean, inputs: integer}[]
@@ -267,6 +275,16 @@ function Loop:objection(stored, rounds)
   return self:changedCircumstance(stored) or core.changedRead(stored.reads) or self:changedSource(stored.sources)
 end
 
+--- A power cut may damage a draft, but not the synced round before it.
+---@param rounds integer
+---@param fault string
+---@return any state
+---@return string? why
+function Loop:resumeEarlier(rounds, fault)
+  if core.dropDraft(self.shelf) then return self:resume(rounds) end
+  return nil, fault
+end
+
 --- The stored state, or else nil and why there is none to use.
 ---@param rounds integer
 ---@return any state
@@ -276,12 +294,13 @@ function Loop:resume(rounds)
   local stored
   if core.shelfState(self.shelf) == "finished" then
     local reader, fault = core.openStored(self.sc, self.shelf)
-    if not reader then return nil, fault end
+    if not reader then return self:resumeEarlier(rounds, fault) end
     stored = (core.storedInfo(reader).origin or {}).loop
   end
-  local state, why = nil, self:objection(stored, rounds)
-  if not why then state, why = self.keeper:load(stored.state) end
-  if why then return nil, why end
+  local objection = self:objection(stored, rounds)
+  if objection then return nil, objection end
+  local state, fault = self.keeper:load(stored.state)
+  if fault then return self:resumeEarlier(rounds, fault) end
   core.replay(self.sc, stored.tallies)
   for _, read in ipairs(stored.reads) do core.replay(self.sc, { { read = read } }) end -- for a loop around this one
   stored.circumstances = self.record.circumstances
@@ -318,6 +337,7 @@ return function(sc, name, rounds, state, step, version)
   loop:restoreCounters()
   while loop.record.round < rounds and not loop.record.done do
     state = loop:runRound(state)
+    loop:publish(loop.record.round == rounds or loop.record.done)
     collectgarbage() -- lets go of the round before
   end
   return state, loop.record.round

@@ -142,13 +142,16 @@ bool folder_make(const char *path, Error *error) {
     return ok && make_one_folder(path, error);
 }
 
-bool folder_sync(const char *path, Error *error) {
-    File folder;
-    if (!file_open(&folder, path, error)) return false;
-    /* Some file systems have no way to sync a folder, and say so with EINVAL. */
-    bool ok = file_sync(&folder, error) || error->system_code == EINVAL;
-    file_close(&folder);
+bool path_sync(const char *path, Error *error) {
+    File file;
+    bool ok = file_open(&file, path, error) && file_sync(&file, error);
+    file_close(&file);
     return ok;
+}
+
+/* Some file systems have no way to sync a folder, and say so with EINVAL. */
+bool folder_sync(const char *path, Error *error) {
+    return path_sync(path, error) || (error->code == ERROR_IO && error->system_code == EINVAL);
 }
 
 /* The length of the part of the path before its last name. */

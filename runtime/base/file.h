@@ -27,6 +27,7 @@ bool file_sync(const File *file, Error *error);
 bool file_read_whole(const char *path, size_t limit, Buffer *content, Error *error);
 
 bool path_exists(const char *path);
+bool path_sync(const char *path, Error *error);
 bool path_rename(const char *from, const char *to, Error *error);
 /* Appends the prefix and 16 random hex digits. */
 void path_append_unique(Buffer *path, const char *prefix);

@@ -119,20 +119,13 @@ bool committer_begin(Committer *committer, const char *target, bool overwrite, E
     return ok;
 }
 
-static bool sync_file(const char *path, Error *error) {
-    File file = {0};
-    bool ok = file_open(&file, path, error) && file_sync(&file, error);
-    file_close(&file);
-    return ok;
-}
-
 static bool sync_staging(const Committer *committer, Error *error) {
     Buffer names = {0}, path = {0};
     bool ok = vfs_list(committer->staging, &names) == 0 ||
               error_system(error, "cannot list '%s'", committer->staging);
     for (const char *name = NULL; ok && names_next(&names, &name);)
         ok = (*path_within(&path, committer->staging, name) || error_no_memory(error)) &&
-             sync_file(path.bytes, error);
+             path_sync(path.bytes, error);
     buffer_destroy(&names);
     buffer_destroy(&path);
     return ok && folder_sync(committer->staging, error);

@@ -121,12 +121,19 @@ bool checkpoint_lacks_part(const Rdd *rdd, uint32_t partition) {
     return rdd->checkpoint->manifest.parts[partition].size == 0;
 }
 
+/* A loop syncs its members when it publishes them. A remote file has no other way to report a failed write.
+ */
+static bool is_synced_as_written(const Checkpoint *checkpoint) {
+    return checkpoint->name && (!checkpoint->is_member || url_root_length(checkpoint->shelf.bytes));
+}
+
 /* What a worker needs to read or write parts. `written` has a byte for each partition. */
 static void append_orders(const Checkpoint *checkpoint, Value written, Buffer *orders) {
     TABLE_APPEND(
         orders, {value_text("folder"), value_string(checkpoint->folder.bytes, checkpoint->folder.size)},
         {value_text("identity"), value_integer((int64_t)checkpoint->manifest.identity)},
         {value_text("durable"), value_boolean(!checkpoint->scratch)},
+        {value_text("synced"), value_boolean(is_synced_as_written(checkpoint))},
         {value_text("own"), value_boolean(checkpoint->is_own)},
         {value_text("onlyPart"), value_integer(checkpoint->only_part)}, {value_text("written"), written});
 }
@@ -253,7 +260,7 @@ static bool write_manifest(Rdd *rdd, Error *error) {
     manifest.partitioner = storable_partitioner(rdd);
     if (!origin.failed) manifest.origin = value_in(buffer_slice(&origin));
     bool ok = buffer_check(&origin, error) &&
-              manifest_write(&manifest, checkpoint->folder.bytes, checkpoint->name != NULL, error);
+              manifest_write(&manifest, checkpoint->folder.bytes, is_synced_as_written(checkpoint), error);
     buffer_destroy(&origin);
     return ok;
 }

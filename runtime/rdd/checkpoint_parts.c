@@ -5,8 +5,9 @@
 #include "rdd/kinds.h"
 #include "storage/journal.h"
 
-#define PIECES_PER_SYNC 64 /* batches or blocks: the disk works meanwhile, and the sync at the end is short  \
-                            */
+#define PIECES_PER_SYNC                                                                                      \
+    128 /* batches or blocks: the disk works meanwhile, and the sync at the end is short                     \
+         */
 
 static PartLabel label_of(Value orders, const PlanNode *node, uint32_t partition) {
     return (PartLabel){(uint64_t)field_integer(orders, "identity", 0), partition, node->pairs};
@@ -64,7 +65,7 @@ static bool tee_finish(Tee *self, Error *error) {
     File *file = &self->pending.file;
     PartInfo info;
     if (!part_writer_finish(self->writer, &info, error)) return false;
-    if (self->is_durable && !file_sync(file, error)) return false;
+    if (field_boolean(self->node->checkpoint, "synced", true) && !file_sync(file, error)) return false;
     part_note_append(&task->checkpoint_notes, self->partition, info, value_integer(self->node->id),
                      value_string(file->path, strlen(file->path) + 1));
     if (!buffer_check(&task->checkpoint_notes, error)) return false;

@@ -10,6 +10,7 @@
 #include "record/table.h"
 
 #define CURRENT_NAME "_CURRENT"
+#define DRAFT_NAME "_DRAFT" /* in the current generation, so that replacing that drops it too */
 
 #define NAME_LIMIT 200
 
@@ -60,13 +61,27 @@ bool shelf_has_current(const char *shelf) {
     return has_file(shelf, CURRENT_NAME);
 }
 
-static bool read_current(const char *shelf, Buffer *name, Error *error) {
-    Path path = path_in(shelf, CURRENT_NAME);
+static bool read_pointer(Path path, Buffer *name, Error *error) {
     if (!file_read_whole(path.text, KIB, name, error)) return false;
     const char *text = buffer_text(name);
     if (!buffer_check(name, error)) return false;
     return (strlen(text) == name->size && path_is_unique_name(text, GENERATION_PREFIX)) ||
            error_set(error, ERROR_DATA, "%s is damaged", path.text);
+}
+
+static bool read_current(const char *shelf, Buffer *name, Error *error) {
+    return read_pointer(path_in(shelf, CURRENT_NAME), name, error);
+}
+
+static Path draft_pointer(const char *shelf, Buffer *current) {
+    Path folder = path_in(shelf, buffer_text(current));
+    return path_in(folder.text, DRAFT_NAME);
+}
+
+/* Leaves `name` empty if there is none. */
+static bool read_draft(const char *shelf, Buffer *current, Buffer *name, Error *error) {
+    Path pointer = draft_pointer(shelf, current);
+    return (!path_exists(pointer.text) && errno == ENOENT) || read_pointer(pointer, name, error);
 }
 
 /* The shelf's own lock is held only while generations are chosen, published or removed. */
@@ -81,10 +96,12 @@ static bool hold(File *generation, const char *shelf, const char *name, Error *e
 
 bool shelf_open_current(const char *shelf, File *generation, Error *error) {
     File lock = {0};
-    Buffer name = {0};
-    bool ok = lock_shelf(&lock, shelf, error) && read_current(shelf, &name, error) &&
-              hold(generation, shelf, name.bytes, error);
-    buffer_destroy(&name);
+    Buffer current = {0}, draft = {0};
+    bool ok = lock_shelf(&lock, shelf, error) && read_current(shelf, &current, error) &&
+              read_draft(shelf, &current, &draft, error) &&
+              hold(generation, shelf, draft.size ? draft.bytes : current.bytes, error);
+    buffer_destroy(&current);
+    buffer_destroy(&draft);
     file_close(&lock);
     return ok;
 }
@@ -110,24 +127,39 @@ void generation_tidy(const char *folder, const Manifest *manifest) {
 
 static void generation_remove(const char *folder) {
     remove_file(folder, JOURNAL_NAME);
+    remove_file(folder, DRAFT_NAME);
     generation_tidy(folder, NULL);
     vfs_rmdir(folder);
+}
+
+typedef struct Published {
+    Buffer name;
+    Manifest manifest;
+} Published;
+
+static bool published_read(Published *published, const char *shelf, Error *error) {
+    Path folder = path_in(shelf, buffer_text(&published->name));
+    return published->name.size == 0 || manifest_read(&published->manifest, folder.text, error);
+}
+
+static void published_destroy(Published *published) {
+    buffer_destroy(&published->name);
+    manifest_destroy(&published->manifest);
 }
 
 /* One pass over the generations that nobody holds. */
 typedef struct Sweep {
     const Claim *claim;
     bool spares_unfinished;
-    Buffer current;
-    Manifest current_manifest;
+    Published current, draft;
     bool unsure; /* which generations are needed could not be read */
     Buffer resumed;
     bool met_one_in_use;
 } Sweep;
 
-static bool is_needed(const Sweep *sweep, const char *name) {
-    if (slice_equal(buffer_slice(&sweep->current), slice_of(name))) return true;
-    TableCursor keeps = table_cursor(table_field(sweep->current_manifest.origin, "keeps"));
+static bool needs(const Published *published, const char *name) {
+    if (slice_equal(buffer_slice(&published->name), slice_of(name))) return true;
+    TableCursor keeps = table_cursor(table_field(published->manifest.origin, "keeps"));
     for (Value kept; table_next_item(&keeps, &kept);)
         if (value_is_text(kept, name)) return true;
     return false;
@@ -148,8 +180,8 @@ static void sweep_entry(void *data, const char *path, const char *name) {
     Sweep *sweep = data;
     struct stat status;
     if (path_is_unique_name(name, PENDING_PREFIX)) vfs_unlink(path);
-    if (!path_is_unique_name(name, GENERATION_PREFIX) || is_needed(sweep, name) ||
-        vfs_lstat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+    if (!path_is_unique_name(name, GENERATION_PREFIX) || needs(&sweep->current, name) ||
+        needs(&sweep->draft, name) || vfs_lstat(path, &status) != 0 || !S_ISDIR(status.st_mode))
         return;
     File lock;
     Error error;
@@ -163,14 +195,14 @@ static void sweep_entry(void *data, const char *path, const char *name) {
 /* The shelf is locked. The caller frees `resumed`. */
 static void sweep_shelf(Sweep *sweep, const char *shelf) {
     Error error;
-    if (shelf_has_current(shelf) || errno != ENOENT) {
-        sweep->unsure = !read_current(shelf, &sweep->current, &error);
-        Path folder = path_in(shelf, buffer_text(&sweep->current));
-        sweep->unsure = sweep->unsure || !manifest_read(&sweep->current_manifest, folder.text, &error);
-    }
+    if (shelf_has_current(shelf) || errno != ENOENT)
+        sweep->unsure = !read_current(shelf, &sweep->current.name, &error) ||
+                        !published_read(&sweep->current, shelf, &error) ||
+                        !read_draft(shelf, &sweep->current.name, &sweep->draft.name, &error) ||
+                        !published_read(&sweep->draft, shelf, &error);
     folder_each(shelf, sweep_entry, sweep);
-    buffer_destroy(&sweep->current);
-    manifest_destroy(&sweep->current_manifest);
+    published_destroy(&sweep->current);
+    published_destroy(&sweep->draft);
 }
 
 static bool start_generation(const char *shelf, Buffer *name, Error *error) {
@@ -212,6 +244,47 @@ bool shelf_publish(const File *generation, Error *error) {
         sweep_shelf(&(Sweep){0}, shelf.text);
     }
     file_close(&lock);
+    return ok;
+}
+
+bool shelf_publish_draft(const File *generation, Error *error) {
+    Path shelf = shelf_of(generation);
+    File lock = {0};
+    Buffer current = {0};
+    bool ok = lock_shelf(&lock, shelf.text, error) && read_current(shelf.text, &current, error);
+    Path pointer = draft_pointer(shelf.text, &current);
+    ok = ok && file_replace(pointer.text, slice_of(name_of(generation)), false, error);
+    buffer_destroy(&current);
+    file_close(&lock);
+    return ok;
+}
+
+bool shelf_drop_draft(const char *shelf) {
+    File lock = {0};
+    Buffer current = {0};
+    Error ignored;
+    bool dropped = lock_shelf(&lock, shelf, &ignored) && read_current(shelf, &current, &ignored);
+    Path pointer = draft_pointer(shelf, &current);
+    dropped = dropped && vfs_unlink(pointer.text) == 0;
+    buffer_destroy(&current);
+    file_close(&lock);
+    return dropped;
+}
+
+bool shelf_sync_generation(const char *shelf, Slice name, Error *error) {
+    Buffer folder = {0}, part = {0};
+    buffer_printf(&folder, "%s/%.*s", shelf, (int)name.size, name.bytes);
+    Path manifest_path = path_in(buffer_text(&folder), MANIFEST_NAME);
+    Manifest manifest = {0};
+    bool ok = buffer_check(&folder, error) && manifest_read(&manifest, folder.bytes, error);
+    for (uint32_t i = 0; ok && i < manifest.part_count; i++) {
+        stored_part_path(&part, buffer_slice(&folder), i);
+        ok = buffer_check(&part, error) && path_sync(part.bytes, error);
+    }
+    ok = ok && path_sync(manifest_path.text, error) && folder_sync(folder.bytes, error);
+    manifest_destroy(&manifest);
+    buffer_destroy(&folder);
+    buffer_destroy(&part);
     return ok;
 }
 

@@ -15,7 +15,7 @@ bool shelf_check_name(const char *name, Error *error);
 bool shelf_exists(const char *shelf);
 bool shelf_has_current(const char *shelf);
 
-/* In these, a generation is its locked folder. */
+/* In these, a generation is its locked folder. A draft counts as the current one. */
 bool shelf_open_current(const char *shelf, File *generation, Error *error);
 
 typedef struct Claim {
@@ -30,6 +30,12 @@ bool shelf_claim(const char *shelf, const Claim *claim, File *generation, Error 
 /* Makes a generation with a manifest the current one. Those that its manifest lists in `origin.keeps` stay.
  */
 bool shelf_publish(const File *generation, Error *error);
+/* Publishes without waiting for the disk. The generation that is current stays, for after a power cut. */
+bool shelf_publish_draft(const File *generation, Error *error);
+/* Goes back to that one, and returns whether there was a draft. */
+bool shelf_drop_draft(const char *shelf);
+/* For a generation that was written without syncs. */
+bool shelf_sync_generation(const char *shelf, Slice name, Error *error);
 /* Unlocks a generation, and removes it if it has been replaced. Accepts a closed File. */
 void shelf_release(File *generation);
 /* `*in_use` says whether files had to be left for a running process, which removes them when it is done. */

@@ -33,8 +33,8 @@ jobs["a named checkpoint"] = {
 
 jobs["a loop"] = {
   run = function(context, _, n)
-    local function step(rdd) return rdd:map(function(x) return x + n / 2 end) end
-    return math.tointeger(context:iterate("loop", 2, context:parallelize({ 45150 }, 1), step):sum())
+    local function step(rdd, round) return rdd:map(function(x) return round == 2 and x + n or x end) end
+    return context:iterate("loop", 3, context:parallelize({ 45150 }, 1), step):sum()
   end,
 }
 

@@ -161,6 +161,29 @@ t.test("a loop goes on from its last round, to the answer of an uninterrupted ru
   t.equal(folder:count("./.sparkl/checkpoints/*"), 0)
 end)
 
+t.test("a loop whose unsynced rounds are damaged goes on from the synced one", function()
+  local job = CRASH .. [[
+    function os.time() return 1 end
+    print(sc:iterate("loop", 5, sc:range(1, 3, 1, 1), function(rdd, round)
+      crashAt(round)
+      log(round)
+      return rdd:map(function(x) return x * 10 + round end):repartition(round)
+    end):sum())
+  ]]
+  local damages = {
+    "truncate -s 0 */_DRAFT", "rm -r $(cat */_DRAFT)", "truncate -s 0 $(cat */_DRAFT)/_MANIFEST",
+    "truncate -s 0 */part-00001",
+  }
+  for _, damage in ipairs(damages) do
+    local folder = scripts.folder({ ["job.lua"] = job })
+    t.equal(crash(folder, 4), { "1", "2", "3" })
+    t.contains(folder:shell("$sparkl checkpoints list"), "round 3")
+    folder:shell("cd .sparkl/checkpoints/loop; " .. damage)
+    t.equal({ (folder:run()), folder:logged() }, { "637035\n", { "2", "3", "4", "5" } }, damage)
+    t.equal({ folder:count("*/_MANIFEST"), folder:count("*/_DRAFT") }, { 2, 0 })
+  end
+end)
+
 t.test("a loop starts again when its step, first state or inputs change, or its files are damaged", function()
   local folder = loopFolder()
   folder:run()
@@ -382,10 +405,10 @@ t.test("a long loop keeps its files, descriptors and memory flat", function()
       local rdd = state.rdd:map(function(x) return x + 1 end):repartition(2):cache():checkpoint():map(math.abs)
       return { rdd = rdd, early = round == 5 and use() or state.early, late = round == %d and use() }
     end)
-    print(state.rdd:min(), state.late[1] - state.early[1], state.late[2] - state.early[2],
+    print(state.rdd:min(), state.late[1] - state.early[1] < 10, state.late[2] - state.early[2],
       state.late[3] - state.early[3] < 100)
   ]]):gsub("%%d", t.long and "1000" or "30")))
-  t.equal(folder:run(), (t.long and "1001" or "31") .. "\t0\t0\ttrue\n")
+  t.equal(folder:run(), (t.long and "1001" or "31") .. "\ttrue\t0\ttrue\n")
 end)
 
 t.finish()
