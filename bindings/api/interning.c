@@ -2,6 +2,7 @@
 
 #include "record/order.h"
 #include "record/table.h"
+
 #define LARGE_HEAP_KIB 8192
 #define LONGEST_INTERNED 40
 #define MOST_STRINGS 64

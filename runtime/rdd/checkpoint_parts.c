@@ -5,9 +5,8 @@
 #include "rdd/kinds.h"
 #include "storage/journal.h"
 
-#define PIECES_PER_SYNC                                                                                      \
-    128 /* batches or blocks: the disk works meanwhile, and the sync at the end is short                     \
-         */
+/* Batches or blocks. The disk works meanwhile, and the sync at the end is short. */
+#define PIECES_PER_SYNC 128
 
 static PartLabel label_of(Value orders, const PlanNode *node, uint32_t partition) {
     return (PartLabel){(uint64_t)field_integer(orders, "identity", 0), partition, node->pairs};
