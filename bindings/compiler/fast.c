@@ -228,6 +228,10 @@ bool fast_combiner_adopt(FastCombiner *combiner, Value value, Value *state) {
     return states_adopt(&combiner->states, value, state);
 }
 
+void fast_combiner_fetch(const FastCombiner *combiner, Value *const *states, size_t count) {
+    if (combiner) states_fetch(&combiner->states, states, count);
+}
+
 bool fast_combiner_export(FastCombiner *combiner, Value state, Value *value, Arena *arena) {
     *value = states_export(&combiner->states, state, arena);
     return value->kind != VALUE_DECLINED;

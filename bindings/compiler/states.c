@@ -1,14 +1,12 @@
 #include "compiler/states.h"
 
 #include <assert.h>
-#include <stdlib.h>
 
 #include "compiler/collector.h"
 #include "worker/fast.h"
 
 #define BOX_SIZE (sizeof(Table) + sizeof(Value))
 #define LEAST_ROOM 64 /* roots, before a run */
-#define ROOT_BLOCK_LIMIT (256 * KIB)
 #define LEAST_GARBAGE MIB
 #define CACHED_BYTES (512 * KIB)
 
@@ -25,7 +23,7 @@ void states_create(States *states) {
 void states_reset(States *states) {
     while (states->blocks) {
         RootBlock *older = states->blocks->older;
-        free(states->blocks);
+        bulk_free(states->blocks, sizeof(RootBlock) + states->blocks->capacity);
         states->blocks = older;
     }
     arena_destroy(&states->frame.lasting);
@@ -36,8 +34,10 @@ void states_reset(States *states) {
 static size_t room_for(States *states, size_t size, size_t least) {
     RootBlock *block = states->blocks;
     if (!block || block->capacity - block->used < least * size) {
-        size_t capacity = size_max(size_min(states->root_bytes, ROOT_BLOCK_LIMIT), 4 * LEAST_ROOM * size);
-        if (!(block = malloc(sizeof *block + capacity))) return 0;
+        size_t whole = 4 * KIB;
+        while (whole < 4 * LEAST_ROOM * size || whole < size_min(states->root_bytes, HUGE_PAGE)) whole *= 2;
+        size_t capacity = whole - READ_AHEAD - sizeof *block;
+        if (!(block = bulk_alloc(sizeof *block + capacity))) return 0;
         *block = (RootBlock){states->blocks, 0, capacity};
         states->blocks = block;
         states->root_bytes += capacity;
@@ -86,7 +86,7 @@ Value state_read(States *states, Value *state) {
     return table_value(value_table(*state));
 }
 
-/* The roots first, and then the ends of their lists, so that all the misses of each step overlap. */
+/* The roots first, and then both ends of their lists, so that all the misses of each step overlap. */
 void states_fetch(const States *states, Value *const *places, size_t count) {
     if (states->root_bytes < CACHED_BYTES || states->is_broken) return;
     for (size_t i = 0; i < count; i++) {
@@ -96,7 +96,9 @@ void states_fetch(const States *states, Value *const *places, size_t count) {
     }
     for (size_t i = 0; states->layout && states->layout->is_array && i < count; i++) {
         const Table *root = places[i]->kind == STATE_NATIVE ? value_table(*places[i]) : NULL;
-        if (root && root->count) __builtin_prefetch(&root->items[root->count]);
+        if (!root || root->count == 0) continue;
+        __builtin_prefetch(root->items);
+        __builtin_prefetch(&root->items[root->count]);
     }
 }
 

@@ -183,6 +183,8 @@ static inline void store_state(lua_State *L, const Fold *fold, Value *state) {
 static int hand_over_states(lua_State *L) {
     Fold *fold = enter(L);
     LuaCombiner *self = fold->self;
+    for (size_t i = fold->position; i < fold->in->count; i++)
+        if (is_encoded(*fold->states[i])) __builtin_prefetch(fold->states[i]->bytes);
     for (size_t i = fold->position; i < fold->in->count; i++, lua_settop(L, STATES)) {
         Value *state = fold->states[i];
         if (is_encoded(*state)) {
@@ -308,7 +310,8 @@ static void combiner_attach(Combiner *combiner, Value *state, Stream *input) {
 
 static int export_states(lua_State *L) {
     Fold *fold = enter(L);
-    for (; fold->position < fold->end; fold->position++, lua_settop(L, STATES)) {
+    fast_combiner_fetch(fold->self->fast, fold->states + fold->position, fold->end - fold->position);
+    for (; fold->position < fold->end; fold->position++) {
         prefetch_state(fold);
         Value state = *fold->states[fold->position], *value = &fold->exported[fold->position];
         *value = state;
@@ -322,6 +325,7 @@ static int export_states(lua_State *L) {
             continue;
         push_state(L, fold->self, state);
         *value = record_keep(L, RESULT, "the combined value", fold->arena);
+        lua_settop(L, STATES);
     }
     return 0;
 }

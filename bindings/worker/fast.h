@@ -70,6 +70,8 @@ bool fast_combiner_adopt(FastCombiner *combiner, Value value, Value *state);
 bool fast_combiner_export(FastCombiner *combiner, Value state, Value *value, Arena *arena);
 /* Gives the state up, and pushes it as Lua values with the same parts shared. This alone may raise. */
 void fast_combiner_push(FastCombiner *combiner, lua_State *L, Value state);
+/* Starts loading states that are about to be read. */
+void fast_combiner_fetch(const FastCombiner *combiner, Value *const *states, size_t count);
 void fast_combiner_reset(FastCombiner *combiner);
 void fast_combiner_close(FastCombiner *combiner);
 
