@@ -4,7 +4,8 @@
 #include "compiler/translator.h"
 
 Operand sum_begin(Translator *t, Operand table, Operand key) {
-    Sum sum = {table, key, .start = (Ref)ir_count(t->ir), .loop = t->unit.loop, .loop_count = t->loop_count};
+    /* An assignment would go on only with a key that is not nil. */
+    Sum sum = {table, operand_narrow(t, key, ~(Kinds)MAY_NIL), .start = (Ref)ir_count(t->ir), .loop = t->unit.loop, .loop_count = t->loop_count};
     Operand found = index_get(t, table, key);
     Merge merge = {0};
     Label is_absent = ir_if(t->ir, is_truthy(t, found), HINT_NONE);

@@ -195,7 +195,8 @@ static double forecast_with(const Tier *tier, double later) {
 /* The same for the rest of the stage. */
 static double forecast(const Tier *tier) {
     const Task *task = tier->task;
-    if (tier->interpreted + tier->pace < LEAST_TIMED) return 0;
+    bool is_timed = tier->request.job != JOB_PARTITION;
+    if (is_timed && tier->interpreted + tier->pace < LEAST_TIMED) return 0;
     return forecast_with(tier,
                          task->stage_tasks > task->partition ? task->stage_tasks - task->partition - 1 : 0);
 }
