@@ -15,6 +15,7 @@ typedef struct BlockState {
     size_t pulls_before;
     int counter; /* the register of a numeric loop with small constant bounds, or 0 */
     int32_t least, most;
+    bool counts_up_from_one;
     Ref is_long;   /* see Loop */
     double rounds; /* a guess, or 0 */
     bool *peels;   /* its first round is translated apart */

@@ -46,6 +46,7 @@ typedef struct Hash {
 } Hash;
 
 #define QUEUE_LIMIT 256
+#define SCANNED_ENTRIES 8
 
 /* With room for `count` keys. */
 size_t hash_capacity(size_t count);
@@ -114,6 +115,21 @@ static inline uint64_t hash_code(const Hash *hash, HashKey key) {
 
 static inline HashEntry *hash_home(const Hash *hash, HashKey key) {
     return &hash->entries[hash_code(hash, key) & (hash->capacity - 1)];
+}
+
+/* The first entry with a value from this index on, or NULL. It looks at several at once, as a branch on each
+ * would often be mispredicted. */
+static inline const HashEntry *hash_next(const Hash *hash, size_t index) {
+    for (; index + SCANNED_ENTRIES <= hash->capacity; index += SCANNED_ENTRIES) {
+        unsigned live = 0;
+#pragma GCC unroll 8
+        for (int i = 0; i < SCANNED_ENTRIES; i++)
+            live |= (unsigned)(hash->entries[index + i].value.kind != VALUE_NIL) << i;
+        if (live) return &hash->entries[index + (size_t)__builtin_ctz(live)];
+    }
+    for (; index < hash->capacity; index++)
+        if (hash->entries[index].value.kind != VALUE_NIL) return &hash->entries[index];
+    return NULL;
 }
 
 /* Lua's `(sum or 0) + amount`, of nil or a number, and a number. */

@@ -53,6 +53,11 @@ static Value view_of(lua_State *L, int index) {
     }
 }
 
+/* The same, but without a string's text, which in a large table is not in the processor's cache. */
+static Value sort_of(lua_State *L, int index) {
+    return lua_type(L, index) == LUA_TSTRING ? value_text("") : view_of(L, index);
+}
+
 Known *known_object(Translator *t, int index) {
     Value view = view_of(t->L, index);
     assert(view.kind > VALUE_STRING);
@@ -173,7 +178,7 @@ Slice known_class_name(Translator *t, Known *metatable) {
 }
 
 static void admit_lua_value(Translator *t, Type *fact, int index) {
-    Type type = type_of(1U << view_of(t->L, index).kind);
+    Type type = type_of(1U << sort_of(t->L, index).kind);
     if (type.kinds == MAY_TABLE) {
         shape_adopt(t, type_admit_table(t, fact), known_object(t, index));
         return;
@@ -200,7 +205,7 @@ static void describe_entries(Translator *t, Shape *shape) {
             t->impossible = "its captured tables are too large";
             return;
         }
-        Value key = view_of(L, -2), value = view_of(L, -1);
+        Value key = (shape_is(shape, SHAPE_DICTIONARY) ? sort_of : view_of)(L, -2), value = sort_of(L, -1);
         if (key.kind == VALUE_INTEGER && key.integer != ++run) shape_mark(t, shape, SHAPE_SPARSE);
         bool is_content =
             shape_is(shape, key.kind == VALUE_INTEGER && key.integer ? SHAPE_ARRAY : SHAPE_DICTIONARY);
@@ -240,6 +245,8 @@ static Value copy_text(Translator *t, Value text) {
 static Value native_of(Translator *t, int index) {
     Value value = view_of(t->L, index);
     if (value.kind == VALUE_STRING) return copy_text(t, value);
+    /* It was described as a string, but is too long for one. */
+    if (value.kind == KIND_OPAQUE && lua_type(t->L, index) == LUA_TSTRING) translator_out_of_memory(t);
     if (value.kind == KIND_TABLE) return table_value(known_object(t, index)->copy);
     if (value.kind == KIND_OPAQUE) known_object(t, index);
     if (value.kind != KIND_FUNCTION) return value;

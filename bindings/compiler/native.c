@@ -59,9 +59,13 @@ void frame_undo(Frame *frame) {
     }
 }
 
+static bool is_logged(const Frame *frame, const Table *table) {
+    return table->layout->is_lasting && frame->undo;
+}
+
 /* Call before changing the 16 bytes at `address`, which belong to `table`. */
 static bool remember(Frame *frame, const Table *table, void *address) {
-    if (!table->layout->is_lasting || !frame->undo) return true;
+    if (!is_logged(frame, table)) return true;
     if (frame->undo_next == frame->undo_end && !frame_grow_log(frame)) return false;
     Undo *undo = frame->undo_next++;
     undo->address = address;
@@ -121,10 +125,14 @@ static Value normal_key(Value key) {
     return key.kind == VALUE_FLOAT && float_to_integer(key.real, &integer) ? value_integer(integer) : key;
 }
 
+/* Like hash_find; NULL if there is no hash. */
+__attribute__((always_inline)) static inline HashEntry *search(const Table *table, HashKey key) {
+    return table->hash ? hash_find(hash_settled(table->hash), key) : NULL;
+}
+
 /* NULL if the hash has never had the key. */
 __attribute__((always_inline)) static inline HashEntry *find_entry(const Table *table, Value key) {
-    const Hash *hash = hash_settled(table->hash);
-    HashEntry *entry = hash && key.kind != VALUE_NIL ? hash_find(hash, hash_key(key)) : NULL;
+    HashEntry *entry = table->hash && key.kind != VALUE_NIL ? search(table, hash_key(key)) : NULL;
     return entry && entry->key.high ? entry : NULL;
 }
 
@@ -160,21 +168,26 @@ static bool is_position(Value key) {
     return key.kind == VALUE_INTEGER && key.integer > 0;
 }
 
-static bool insert_entry(Frame *frame, Table *table, Value key, Value value) {
-    if ((!table->hash || hash_is_full(table->hash)) && !grow_hash(frame, table)) return false;
-    if (table->layout->is_lasting && key.size > INLINE_KEY_LIMIT) key = frame_keep(frame, key);
-    if (key.kind == VALUE_DECLINED) return false;
-    HashKey packed = hash_key(key);
-    HashEntry *entry = hash_find(table->hash, packed);
-    if (!remember(frame, table, table->hash) || !remember(frame, table, &entry->key) ||
-        !remember(frame, table, &entry->value))
-        return false;
-    *entry = (HashEntry){packed, value};
-    table->hash->count++;
+/* `entry` is where a search for the key has ended, if there is a hash. */
+static bool insert_at(Frame *frame, Table *table, HashEntry *entry, HashKey packed, Value value) {
+    if (!table->hash || hash_is_full(table->hash)) {
+        if (!grow_hash(frame, table)) return false;
+        entry = hash_find(table->hash, packed);
+    }
+    Value key = hash_key_value(&packed);
     if (hash_key_is_long(packed)) {
+        if (table->layout->is_lasting) key = frame_keep(frame, key);
+        if (key.kind == VALUE_DECLINED) return false;
+        packed.low = (uintptr_t)key.bytes;
         table->hash->key_bytes += key.size;
         note_size(frame, table);
     }
+    if (is_logged(frame, table) &&
+        (!remember(frame, table, table->hash) || !remember(frame, table, &entry->key) ||
+         !remember(frame, table, &entry->value)))
+        return false;
+    *entry = (HashEntry){packed, value};
+    table->hash->count++;
     return count_strays(frame, table, is_position(key));
 }
 
@@ -236,7 +249,7 @@ static bool insert_position(Frame *frame, Table *table, Value key, Value value) 
     if (key.integer - table->count <= GAP_LIMIT)
         return pad_items(frame, table, key.integer - 1) && append_item(frame, table, value);
     int64_t end = table->hash && hash_is_full(table->hash) ? dense_end(table) : 0;
-    if (!end) return insert_entry(frame, table, key, value);
+    if (!end) return insert_at(frame, table, search(table, hash_key(key)), hash_key(key), value);
     return pad_items(frame, table, end) && table_assign(frame, table, key, value);
 }
 
@@ -290,24 +303,28 @@ bool table_assign(Frame *frame, Table *table, Value key, Value value) {
     if (is_item(table, key)) return item_assign(frame, table, &table->items[key.integer - 1], value);
     if (key.kind == VALUE_INTEGER && key.integer == (int64_t)table->count + 1)
         return value.kind == VALUE_NIL || append_item(frame, table, value);
-    HashEntry *entry = find_entry(table, key);
-    if (entry) return entry_assign(frame, table, entry, value);
+    HashKey packed = hash_key(key);
+    HashEntry *entry = search(table, packed);
+    if (entry && entry->key.high) return entry_assign(frame, table, entry, value);
     if (value.kind == VALUE_NIL) return true;
     bool may_pad = is_position(key) && (table->layout->item.kinds & MAY_NIL);
-    return (may_pad ? insert_position : insert_entry)(frame, table, key, value);
+    return may_pad ? insert_position(frame, table, key, value)
+                   : insert_at(frame, table, entry, packed, value);
 }
 
-static bool add_at_once(Frame *frame, Table *table, Slice text, Value amount) {
-    Value key = value_string(text.bytes, text.size);
-    HashEntry *entry = find_entry(table, key);
-    if (!entry) return insert_entry(frame, table, key, sum_with(value_nil(), amount));
+bool table_add_at_once(Frame *frame, Table *table, Slice key, Value amount) {
+    HashKey packed = hash_key(value_string(key.bytes, key.size));
+    HashEntry *entry = search(table, packed);
+    if (!entry || !entry->key.high)
+        return insert_at(frame, table, entry, packed, sum_with(value_nil(), amount));
     entry->value = sum_with(entry->value, amount);
     return true;
 }
 
 __attribute__((noinline)) static bool add_by_other_ways(Frame *frame, Table *table, Slice key, Value amount) {
     Hash *hash = table->hash;
-    if (!hash_can_put_off(hash) || key.size > SPARE_BYTES / 16) return add_at_once(frame, table, key, amount);
+    if (!hash_can_put_off(hash) || key.size > SPARE_BYTES / 16)
+        return table_add_at_once(frame, table, key, amount);
     if (hash->unclaimed < key.size && hash_settled(hash)->unclaimed < SPARE_BYTES / 8) {
         if (!(hash->spare = frame_alloc(frame, table->layout->is_lasting, SPARE_BYTES))) return false;
         hash->unclaimed = SPARE_BYTES;
@@ -337,21 +354,22 @@ bool table_advance(const Table *table, size_t *cursor, Entry *entry) {
         if (item.kind != VALUE_NIL) return true;
     }
     *cursor = size_max(*cursor, CURSOR_IN_HASH);
-    while (hash_settled(table->hash) && *cursor - CURSOR_IN_HASH < table->hash->capacity) {
-        const HashEntry *next = &table->hash->entries[(*cursor)++ - CURSOR_IN_HASH];
-        if (next->value.kind == VALUE_NIL) continue;
-        *entry = (Entry){hash_key_value(&next->key), next->value};
-        return true;
-    }
-    return false;
+    const HashEntry *next =
+        table->hash ? hash_next(hash_settled(table->hash), *cursor - CURSOR_IN_HASH) : NULL;
+    if (!next) return false;
+    *cursor = CURSOR_IN_HASH + (size_t)(next - table->hash->entries) + 1;
+    *entry = (Entry){hash_key_value(&next->key), next->value};
+    return true;
 }
 
 int64_t table_traverse(Frame *frame, const Table *table, size_t *cursor, Entry *entry) {
     if (!table_advance(table, cursor, entry)) return 0;
-    bool is_inline = entry->key.kind == VALUE_STRING && entry->key.size <= INLINE_KEY_LIMIT;
-    return !is_inline || (frame->texts->held < frame->scratch_limit && value_keep(&entry->key, frame->texts))
-               ? 1
-               : -1;
+    if (entry->key.kind != VALUE_STRING || entry->key.size > INLINE_KEY_LIMIT) return 1;
+    char *copy =
+        frame->texts->held < frame->scratch_limit ? arena_alloc(frame->texts, sizeof(HashKey)) : NULL;
+    if (!copy) return -1;
+    entry->key.bytes = memcpy(copy, entry->key.bytes, sizeof(HashKey));
+    return 1;
 }
 
 int64_t table_cursor_after(const Table *table, Value key) {
@@ -365,7 +383,7 @@ int64_t table_cursor_after(const Table *table, Value key) {
 }
 
 bool table_log_items(Frame *frame, Table *table, size_t first) {
-    if (!table->layout->is_lasting || !frame->undo) return true;
+    if (!is_logged(frame, table)) return true;
     for (size_t i = first; i < table->count; i++)
         if (!remember(frame, table, &table->items[i])) return false;
     return true;

@@ -187,6 +187,8 @@ const Value *table_place_of_word(const Table *table, Slice key);
 void table_fetch(Frame *frame, const Table *table, Value key);
 bool table_assign(Frame *frame, Table *table, Value key, Value value);
 /* `table[key] = (table[key] or 0) + amount` in a table of numbers, where nothing is logged. */
+bool table_add_at_once(Frame *frame, Table *table, Slice key, Value amount);
+/* The same, but it may be put off until the table is read or frame_settle is called. */
 bool table_add(Frame *frame, Table *table, Slice key, Value amount);
 bool table_advance(const Table *table, size_t *cursor, Entry *entry);
 /* The same with a key that may outlive the table: 1, or 0 at the end, or -1 to decline. */

@@ -1,11 +1,12 @@
-/* `t[k] = (t[k] or 0) + x`, with which a partition function counts and sums by key. It is translated as it is
- * written, but for the assignment, which hands over x alone so that the table can put the addition off. LLVM
- * then drops the lookup, unless something else uses it. */
+/* `t[k] = (t[k] or 0) + x`, with which Lua counts and sums by key. It is translated as it is
+ * written, but for the assignment, which hands over x alone so that the table searches once, and can put the
+ * addition off. LLVM then drops the lookup, unless something else uses it. */
 #include "compiler/translator.h"
 
 Operand sum_begin(Translator *t, Operand table, Operand key) {
     /* An assignment would go on only with a key that is not nil. */
-    Sum sum = {table, operand_narrow(t, key, ~(Kinds)MAY_NIL), .start = (Ref)ir_count(t->ir), .loop = t->unit.loop, .loop_count = t->loop_count};
+    Sum sum = {table, operand_narrow(t, key, ~(Kinds)MAY_NIL), .start = (Ref)ir_count(t->ir),
+               .loop = t->unit.loop, .loop_count = t->loop_count};
     Operand found = index_get(t, table, key);
     Merge merge = {0};
     Label is_absent = ir_if(t->ir, is_truthy(t, found), HINT_NONE);
@@ -43,16 +44,19 @@ static bool is_undisturbed(const Translator *t, const Sum *sum) {
 
 bool sum_store(Translator *t, Operand table, Operand key, Operand value) {
     const Sum *sum = &t->sum;
-    if (t->request->job != JOB_PARTITION || ir_is_dead(t->ir) || key.type.kinds != MAY_STRING ||
-        !is_same(value, sum->total) || !is_same(table, sum->table) || !is_same(key, sum->key))
+    if (ir_is_dead(t->ir) || key.type.kinds != MAY_STRING || !is_same(value, sum->total) ||
+        !is_same(table, sum->table) || !is_same(key, sum->key))
         return false;
     Shape *shape = type_shape(t, table.type);
+    bool is_partition = t->request->job == JOB_PARTITION;
+    if (!is_partition && shape_is(shape, SHAPE_LASTING)) return false; /* the write must be logged */
     if ((shape->item.kinds & ~(Kinds)(MAY_NIL | MAY_NUMBER)) ||
         !operand_must(sum->amount, MAY_NIL | MAY_NUMBER) || has_metamethod(t, table, "__index") ||
         !is_undisturbed(t, sum))
         return false;
     Operand amount = operand_narrow(t, sum->amount, MAY_NUMBER);
-    guard(t, IR_CALL_C(t->ir, IR_BOOL, EFFECT_ANY, table_add, t->unit.frame, table.bits, key.bits, key.size,
-                       operand_head(t, amount), operand_payload(t, amount)));
+    guard(t,
+          IR_CALL_C(t->ir, IR_BOOL, EFFECT_ANY, is_partition ? table_add : table_add_at_once, t->unit.frame,
+                    table.bits, key.bits, key.size, operand_head(t, amount), operand_payload(t, amount)));
     return true;
 }

@@ -360,6 +360,24 @@ static bool overwrite_item(Translator *t, Shape *shape, Operand table, Operand k
     return true;
 }
 
+/* In `for i = 1, n do list[i] = ... end`, with a list on the stack that has room. No C function then sees it.
+ */
+static bool fill_item(Translator *t, Shape *shape, Operand table, Operand key, Operand value) {
+    Ir *ir = t->ir;
+    if (!t->filled_key || key.bits != t->filled_key || !table.born || table.born == t->unit.loop->serial ||
+        ir_at(ir, table.bits)->op != IR_SLOT || operand_may(value, MAY_NIL) ||
+        shape_is(shape, SHAPE_SPARSE | SHAPE_LASTING) || (shape->item.kinds & MAY_NIL))
+        return false;
+    Ref index = index_of(t, key), count = item_count(t, table);
+    int64_t has_room = false;
+    if (!ir_is_constant(ir, ir_with(ir, IR_BELOW, index, STACK_ITEMS), &has_room) || !has_room) return false;
+    guard(t, ir_binary(ir, IR_LE, index, count));
+    operand_store(t, item_address(t, table, index), 0, prepare_item(t, table, value));
+    ir_store_as(ir, ACCESS_U32, table.bits, offsetof(Table, count),
+                ir_select(ir, ir_binary(ir, IR_EQ, index, count), key.bits, count));
+    return true;
+}
+
 /* A hint: the key looks like that of a list that is filled in order. */
 static bool is_orderly(const Ir *ir, Ref key) {
     const IrInstruction *source = ir_at(ir, key);
@@ -397,7 +415,7 @@ void raw_set(Translator *t, Operand table, Operand key, Operand value) {
     }
     shape = admit_key(t, shape, key);
     if (table.born != t->unit.loop->serial) type_mark(t, key.type, SHAPE_CARRIED);
-    if (overwrite_item(t, shape, table, key, value)) return;
+    if (overwrite_item(t, shape, table, key, value) || fill_item(t, shape, table, key, value)) return;
     if (operand_may(key, MAY_NUMBER)) shape_mark(t, shape, SHAPE_SPARSE);
     if (operand_may(key, MAY_INTEGER) && !is_orderly(t->ir, key.bits))
         type_widen(t, &shape->item, type_of(MAY_NIL));
@@ -469,19 +487,49 @@ void list_append(Translator *t, Operand list, Operand value) {
     assign_content(t, list, operand_integer(t, key), value);
 }
 
-Label raw_next(Translator *t, Operand table, Ref *cursor, Operands *results) {
+/* Goes on with the key, the value and the cursor as operands, if the cursor is at an item that is no hole. */
+static void try_next_item(Translator *t, Shape *shape, Operand table, Ref cursor, Merge *found,
+                          Merge *other) {
     Ir *ir = t->ir;
-    *results = (Operands){0};
-    if (ir_is_dead(ir)) return 0;
-    Shape *shape = type_shape(t, table.type);
-    shape_mark(t, shape, SHAPE_DICTIONARY | SHAPE_USES_CONTENTS);
+    Label is_past = ir_if(ir, ir_binary(ir, IR_BELOW, cursor, item_count(t, table)), HINT_LIKELY);
+    Operand item = operand_load(t, shape->item, item_address(t, table, cursor), 0);
+    Label is_hole = ir_if(ir, operand_is(t, item, ~(Kinds)MAY_NIL), HINT_LIKELY);
+    Operand key = operand_integer(t, ir_with(ir, IR_ADD, cursor, 1));
+    merge_add(t, found, OPERANDS(t, key, operand_narrow(t, item, ~(Kinds)MAY_NIL), key));
+    ir_resume(ir, is_hole);
+    merge_add(t, other, (Operands){0});
+    ir_resume(ir, is_past);
+    merge_add(t, other, (Operands){0});
+    merge_finish(t, other);
+}
+
+/* Gives the open block in which there are no more. */
+static Label call_for_next(Translator *t, Shape *shape, Operand table, Ref cursor, Merge *found) {
+    Ir *ir = t->ir;
     Ref place = ir_slot(ir, sizeof(size_t)), entry = ir_slot(ir, sizeof(Entry));
-    ir_store(ir, place, 0, *cursor);
+    ir_store(ir, place, 0, cursor);
     Ref status = IR_CALL_C(ir, IR_INT, EFFECT_ANY, table_traverse, t->unit.frame, table.bits, place, entry);
     guard(t, ir_with(ir, IR_NE, status, -1));
     Label done = ir_if(ir, ir_with(ir, IR_NE, status, 0), HINT_NONE);
-    *cursor = ir_load(ir, IR_INT, place, 0);
     Operand key = operand_load(t, shape->key, entry, offsetof(Entry, key));
-    *results = OPERANDS(t, key, operand_load(t, list_item_type(t, table), entry, offsetof(Entry, value)));
+    Operand value = operand_load(t, list_item_type(t, table), entry, offsetof(Entry, value));
+    merge_add(t, found, OPERANDS(t, key, value, operand_integer(t, ir_load(ir, IR_INT, place, 0))));
+    return done;
+}
+
+Label raw_next(Translator *t, Operand table, Ref *cursor, Operands *results) {
+    *results = (Operands){0};
+    if (ir_is_dead(t->ir)) return 0;
+    Shape *shape = type_shape(t, table.type);
+    shape_mark(t, shape, SHAPE_DICTIONARY | SHAPE_USES_CONTENTS);
+    Merge found = {0};
+    bool has_items = shape->key.kinds == MAY_INTEGER;
+    if (has_items) try_next_item(t, shape, table, *cursor, &found, &(Merge){0});
+    bool is_list = has_items && !shape_is(shape, SHAPE_SPARSE) && !(shape->item.kinds & MAY_NIL);
+    Label done = is_list ? ir_suspend(t->ir) : call_for_next(t, shape, table, *cursor, &found);
+    Operands next = merge_finish(t, &found);
+    if (ir_is_dead(t->ir)) return done;
+    *cursor = next.items[2].bits;
+    *results = (Operands){next.items, 2, 0};
     return done;
 }

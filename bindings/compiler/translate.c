@@ -222,7 +222,12 @@ static void translate_get(Activation *a, Instruction i) {
 static void translate_set(Activation *a, Instruction i) {
     Operand object = i.op == OP_SETTABUP ? get_upvalue(a, i.a) : get_object(a, i.a);
     Operand key = i.op == OP_SETTABLE ? get(a, i.b) : i.op == OP_SETI ? integer(a, i.b) : constant(a, i.b);
-    index_set(a->t, object, key, register_or_constant(a, i));
+    Operand value = register_or_constant(a, i);
+    const BlockState *state = &a->blocks[a->block->rank];
+    bool fills = i.op == OP_SETTABLE && state->counts_up_from_one && i.b == state->counter;
+    a->t->filled_key = fills && key.type.kinds == MAY_INTEGER ? key.bits : 0;
+    index_set(a->t, object, key, value);
+    a->t->filled_key = 0;
 }
 
 static void translate_call(Activation *a, Instruction i) {

@@ -50,6 +50,7 @@ static void note_bounds(Activation *a, int counter, Ref first, Ref last, Ref ste
     if (!state->is_bounded || !ir_is_constant(ir, first, &from) || !ir_is_constant(ir, last, &to)) return;
 
     state->counter = counter;
+    state->counts_up_from_one = from == 1 && ir_is_constant(ir, step, &by) && by == 1;
     state->least = (int32_t)(from < to ? from : to);
     state->most = (int32_t)(from < to ? to : from);
     ir->wants_unrolling |= state->most - state->least < SAMPLED_ITEMS;

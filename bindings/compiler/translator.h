@@ -89,8 +89,9 @@ struct Translator {
     size_t guards, pulls;
     bool is_peeling;
     Ref nil_kind;
-    Ref matched;   /* the bytes of the latest string from gmatch */
-    Ref looked_up; /* the payload of the latest key that was read from a hash */
+    Ref matched;    /* the bytes of the latest string from gmatch */
+    Ref looked_up;  /* the payload of the latest key that was read from a hash */
+    Ref filled_key; /* during an assignment that is made for each of 1, 2 and so on, that key; or 0 */
     Sum sum;
     struct Lookahead *lookahead; /* NULL where there can be none */
     struct {
