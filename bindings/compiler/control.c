@@ -1,6 +1,7 @@
 /* Paths that come together, and loops. */
 #include <assert.h>
 
+#include "compiler/lower_text.h"
 #include "compiler/translator.h"
 
 #define BRIEF_DEPTH_LIMIT 2
@@ -129,6 +130,9 @@ void loop_begin(Translator *t, Loop *loop, int tag, Operand *variables, int coun
     loop->facts = fact_here(t, FACT_LOOP, tag << 9 | count, (size_t)count * (sizeof(Type) + sizeof(Kinds)));
     loop->repeated = (Kinds *)(loop->facts + count);
     loop->variables = operands_new(t, count).items;
+    loop->wants_scan = fact_here(t, FACT_SCANS, tag, sizeof(bool));
+    if (*loop->wants_scan) loop->scan = scan_begin(t);
+    loop->first = (Ref)ir_count(ir);
     loop->head = ir_label(ir);
     Label entry = ir_suspend(ir);
     ir_resume(ir, loop->head);
@@ -141,6 +145,17 @@ void loop_begin(Translator *t, Loop *loop, int tag, Operand *variables, int coun
     feed_loop(t, loop, variables);
     ir_resume(ir, loop->head);
     for (int i = 0; i < count; i++) variables[i] = loop->variables[i];
+}
+
+Ref loop_scan(Translator *t, Operand text) {
+    Loop *loop = t->unit.loop;
+    if (ir_is_dead(t->ir) || loop == t->unit.record_loop || text.bits >= loop->first ||
+        text.size >= loop->first)
+        return 0;
+    translator_learn(t, loop->wants_scan);
+    Ref scan = loop->scan;
+    loop->scan = 0;
+    return scan;
 }
 
 void loop_mark_brief(Translator *t, Loop *loop) {

@@ -192,20 +192,23 @@ static void admit_lua_value(Translator *t, Type *fact, int index) {
 }
 
 /* In a large table, most entries are of the sort of the one before, and tell nothing more. */
-static void describe_entries(Translator *t, Shape *shape) {
+static void describe_entries(Translator *t, Known *table, Shape *shape) {
     lua_State *L = t->L;
     const Request *request = t->request;
     size_t *entries = &t->program->captured_entries, allowance = request->is_trial ? TRIAL_ENTRIES : SIZE_MAX;
     uint32_t last_sort = 0;
     int64_t run = 0;
+    bool is_leading = true;
     size_t entries_before = *entries;
     for (lua_pushnil(L); allowance-- && lua_next(L, -2); lua_pop(L, 1)) {
-        *entries += lua_istable(L, -1) ? TABLE_WEIGHT : 1;
+        Value key = (shape->flags & SHAPE_DICTIONARY ? sort_of : view_of)(L, -2), value = sort_of(L, -1);
+        *entries += value.kind == KIND_TABLE ? TABLE_WEIGHT : 1;
         if (*entries > request->entry_limit && request->entry_limit) {
             t->impossible = "its captured tables are too large";
             return;
         }
-        Value key = (shape_is(shape, SHAPE_DICTIONARY) ? sort_of : view_of)(L, -2), value = sort_of(L, -1);
+        is_leading &= key.kind == VALUE_INTEGER && key.integer == table->leading + 1;
+        table->leading += is_leading;
         if (key.kind == VALUE_INTEGER && key.integer != ++run) shape_mark(t, shape, SHAPE_SPARSE);
         bool is_content =
             shape_is(shape, key.kind == VALUE_INTEGER && key.integer ? SHAPE_ARRAY : SHAPE_DICTIONARY);
@@ -228,7 +231,7 @@ void known_describe(Translator *t, Known *table) {
     shape_mark(t, shape, SHAPE_CAPTURED);
     known_push(t, table);
     if (lua_getmetatable(t->L, -1)) shape_add_metatable(t, shape, pop_table(t, 1));
-    describe_entries(t, shape);
+    describe_entries(t, table, shape);
     lua_settop(t->L, top);
     shape_end_instance(t, shape);
 }
@@ -276,6 +279,10 @@ static void fill_copy(Translator *t, const Known *table) {
     int64_t count = 0;
     for (; lua_rawgeti(L, -1, count + 1) != LUA_TNIL; lua_pop(L, 1))
         copy_entry(t, table, value_integer(++count));
+    if (table->leading) {
+        lua_pop(L, 1);
+        lua_pushinteger(L, table->leading);
+    }
     for (; lua_next(L, -2); lua_pop(L, 1))
         if (!lua_isinteger(L, -2) || (uint64_t)lua_tointeger(L, -2) - 1 >= (uint64_t)count)
             copy_entry(t, table, native_of(t, -2));

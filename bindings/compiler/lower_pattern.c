@@ -149,8 +149,14 @@ static Ref search_start(Translator *t, Merge *results, Operand text, Operands ar
 
 static void find_plain(Translator *t, Merge *results, Operand text, Operand needle, Ref from) {
     Ir *ir = translator_ir(t);
-    Ref offset;
-    fail_unless(t, results, search_plain(t, text, needle, from, 0, &offset), HINT_NONE);
+    Slice known;
+    /* A loop that splits a text finds the next separator among the bytes that it has tested already. */
+    Ref offset, scan = operand_text(needle, &known) && known.size == 1 ? loop_scan(t, text) : 0;
+    if (scan) {
+        ir_store(ir, scan, offsetof(PatternScan, from), from);
+        ir_store(ir, scan, offsetof(PatternScan, last_end), ir_int(ir, -1));
+    }
+    fail_unless(t, results, search_plain(t, text, needle, from, scan, &offset), HINT_NONE);
     Operand first = operand_integer(t, ir_with(ir, IR_ADD, offset, 1));
     merge_add(t, results, OPERANDS(t, first, operand_integer(t, ir_binary(ir, IR_ADD, offset, needle.size))));
 }

@@ -113,6 +113,9 @@ typedef struct Loop {
     int brief_depth; /* how many brief loops, from this one outwards */
     uint32_t brief_before;
     Ref is_long; /* of a counted loop, if that is known only as it starts: it must look for cancellation */
+    Ref first;   /* instruction; earlier ones give the same in every round */
+    bool *wants_scan; /* see loop_scan */
+    Ref scan;
     size_t guards_at_head;
     size_t guards_before; /* at the start of the outermost loop */
 } Loop;
@@ -120,6 +123,9 @@ typedef struct Loop {
 void loop_begin(Translator *t, Loop *loop, int tag, Operand *variables, int count);
 /* Call at the top of a loop that has a few rounds at most. A bounded loop around it need not look either. */
 void loop_mark_brief(Translator *t, Loop *loop);
+/* A PatternScan that was begun before the current loop, for the first search in it of a text that stays the
+ * same; or 0. */
+Ref loop_scan(Translator *t, Operand text);
 void loop_repeat(Translator *t, Loop *loop, const Operand *variables, bool is_bounded);
 void loop_end(Translator *t, Loop *loop);
 

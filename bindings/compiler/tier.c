@@ -243,6 +243,8 @@ static void find_code(Tier *tier, double seconds, bool fixes_captures) {
     bool expects_code = fixes_captures && site->compilations && site->covered == tier->samples_used;
     may_compile &= !expects_code;
     bool waits = jit->mode == JIT_ALWAYS || tier->pace > site->compile_seconds;
+    /* If the interpreter went on, the captured tables would have to be compared with their copies. */
+    waits |= COPY_PER_ENTRY * (double)tier->program->captured_entries > site->compile_seconds;
     site->has_code = may_compile || site->has_code;
     site->covered = tier->samples_used;
     pthread_mutex_unlock(&jit->lock);

@@ -117,6 +117,7 @@ typedef enum FactKind {
     FACT_CLOSURE,
     FACT_OUTLINE,
     FACT_PULLS,
+    FACT_SCANS,
     FACT_PEELS,
     FACT_LOOKAHEAD,
     FACT_TYPE

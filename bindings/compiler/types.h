@@ -18,6 +18,7 @@ typedef struct Known {
     int anchor;      /* of an object, its index in the program's anchors */
     Shape *shape;    /* of a table, once compiled code needs a native copy */
     Table *copy;
+    int64_t leading;       /* how many of its keys come first, and in the order 1, 2 and so on */
     struct Callee *callee; /* of a function; or of a stand-in, its __index if that is a function */
     bool is_stand_in;      /* for the metatables that compiled code makes in one place */
     struct Known *next;    /* among the tables with a shape */

@@ -373,6 +373,18 @@ maps("records that lack some of their fields", NUMBERS, function(n)
   return row
 end)
 
+maps("a loop that finds a separator, from anywhere in a long text", LINES, function(line)
+  local text, found = (line .. "      "):rep(7, ("x"):rep(#line * 4)), {}
+  for step = -3, 80, 7 do
+    local from = 1
+    for _ = 1, 40 do
+      local at = text:find(" ", from, true)
+      found[#found + 1], from = at or 0, (at or -9) + step
+    end
+  end
+  return found
+end)
+
 maps("whole floats modulo others", MIXED, function(x) return { x % 2 ^ 32, (x + 0.0) % 7, 2 ^ 62 % (x + 0.0) } end)
 
 maps("seeded random numbers", NUMBERS, function(n)

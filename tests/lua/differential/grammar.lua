@@ -134,6 +134,8 @@ grammar.statements = {
   "local +nums = {}\nfor i = 1, 5 do ^1[i] = $int if i == $index then ^1 = {1, 2, 3} end end",
   "local +dict, +word = {}, $word\nfor w in $str:gmatch('%w') do ^1[w] = (^1[w] or 0) + $small end",
   "for k, v in pairs($nums) do &int = ^1 + (math.tointeger(k) or 0) * (math.type(v) == 'integer' and v or 1) end",
+  "local +str, +int = $str:rep(9, ','), 1\nfor i = 1, 12 do local at = ^1:find(',', ^2 % 200 - $small, true)\n"
+    .. "^2 = at and at + 1 or i end",
   "for i = 1, 3 do local new = {i, $int} if i == $index then &pair = new end end",
   "local +int = 0\ndo local last for i = 1, 3 do local new = {i} ^1 = ^1 * 4 + (last or new)[1] last = new end end",
   "for _, v in pairs($dict) do &int = ^1 + (math.type(v) == 'integer' and v or 1) end",
