@@ -203,7 +203,9 @@ bool iteration_takes_control(Translator *t, const Operand *state);
 
 Operands translate_function(Translator *t, Callee *callee, Operand self, Operands arguments);
 
-/* tables.c */
+/* new_tables.c */
+
+#define STACK_ITEMS 16 /* the room of a list on the stack */
 
 /* An empty table, which will certainly get values for these keys before anything reads it. */
 Operand table_begin(Translator *t, int tag, const Value *keys, int key_count);
@@ -217,9 +219,12 @@ Ref table_copy(Translator *t, Shape *shape, Ref table, Ref into);
 Ref allocate_in_line(Translator *t, Ref arena, size_t size, Shape *shape);
 /* Room for a table on the stack; 0 if it must go to an arena. */
 Ref table_slot(Translator *t, Shape *shape);
-size_t field_offset(const ShapeField *field);
 Ref layout_parameter(Translator *t, Shape *shape);
 Operand table_operand(Translator *t, Shape *shape, Ref address);
+
+/* tables.c */
+
+size_t field_offset(const ShapeField *field);
 Operand raw_get(Translator *t, Operand table, Operand key);
 void raw_set(Translator *t, Operand table, Operand key, Operand value);
 void raw_set_list(Translator *t, Operand table, int64_t first, Operands items);

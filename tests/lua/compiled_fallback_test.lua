@@ -266,6 +266,29 @@ t.test("a large job is", function()
   end)
 end)
 
+t.test("so is a partition function over short lines, in its first task", function()
+  local folder = scripts.folder({ ["lines.txt"] = ("a;1\n"):rep(3000000) })
+  t.withContext({ master = "local[1]" }, function(sc)
+    local sizes = sc:textFile(folder.path .. "/lines.txt", 1):mapPartitions(function(lines)
+      local size = 0
+      for line in lines do size = size + #line end
+      return { size }
+    end)
+    t.equal(sizes:sum(), 9000000)
+    assert(twins.compiledShare(sc) > 0.9)
+  end)
+end)
+
+t.test("a state that outgrows memory is the interpreter's error", function()
+  local message = twins.run(function(sc)
+    return sc:range(1, 20000000, 1, 1):aggregate({}, function(set, n)
+      set["k" .. n] = true
+      return set
+    end, error)
+  end, { memory = "32m" })
+  assert(message:find("raise --memory", 1, true), message)
+end)
+
 t.test("so are a few records with long loops, from the first", function()
   local rounds = 2e7
   local function work(n)
