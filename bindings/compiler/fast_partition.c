@@ -137,6 +137,15 @@ static uint64_t records_read(const FastPartition *self) {
     return count;
 }
 
+/* The last batch outlives the frame, which it may view. */
+static bool keep_output(BatchBuilder *out, Error *error) {
+    for (size_t i = 0; i < out->count; i++)
+        if ((out->pairs && !value_keep(&out->keys[i], &out->arena)) ||
+            !value_keep(&out->values[i], &out->arena))
+            return error_no_memory(error);
+    return true;
+}
+
 bool fast_partition_run(FastPartition *self, BatchBuilder *out, bool *has_ended, Error *error) {
     Partition *partition = &self->partition;
     Frame *frame = &partition->frame;
@@ -155,7 +164,7 @@ bool fast_partition_run(FastPartition *self, BatchBuilder *out, bool *has_ended,
     metrics->function_records += records_read(self) - read;
     partition->has_started = true;
     *has_ended = partition->has_ended;
-    return true;
+    return !*has_ended || self->tier.request.output == OUTPUT_COUNTED || keep_output(out, error);
 }
 
 uint64_t fast_partition_origin(const FastPartition *self, size_t index) {

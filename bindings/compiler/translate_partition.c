@@ -5,6 +5,7 @@
 
 typedef struct HeldFacts {
     Type types[HELD_VALUES];
+    bool pulls; /* between two of its items */
 } HeldFacts;
 
 bool operand_may_move(Translator *t, Operand operand) {
@@ -140,12 +141,12 @@ static Operand held(Translator *t, const HeldFacts *facts, int index) {
     return operand_load(t, facts->types[index], t->unit.frame, held_offset(index));
 }
 
-/* An output outlives the input that it may view. */
+/* Reading more of the partition would move or free what an output views. */
 static bool keep_output(Frame *frame, Value *value) {
     return value_keep(value, &frame->out->arena);
 }
 
-static void emit(Translator *t, Record record) {
+static void emit(Translator *t, Record record, bool is_copied) {
     Ir *ir = t->ir;
     Ref frame = t->unit.frame, out = frame_field(t, IR_POINTER, offsetof(Frame, out));
     Ref count = ir_load(ir, IR_INT, out, offsetof(BatchBuilder, count));
@@ -156,7 +157,7 @@ static void emit(Translator *t, Record record) {
         Ref place = record_address(t, array, count);
         Operand stored = part ? record.value : record.key;
         record_emit(t, place, stored);
-        if (operand_may(stored, MAY_STRING | MAY_TABLE))
+        if (is_copied && operand_may(stored, MAY_STRING | MAY_TABLE))
             guard(t, IR_CALL_C(ir, IR_BOOL, EFFECT_ANY, keep_output, frame, place));
     }
     if (t->request->input_count == 1) {
@@ -179,7 +180,7 @@ static void return_at_once(Translator *t, Operands results) {
         Operand result = operands_at(t, results, 0);
         expect_no_more(t, results, 1);
         Label is_nil = ir_if(t->ir, operand_is(t, result, ~(Kinds)MAY_NIL), HINT_NONE);
-        emit(t, (Record){.value = operand_narrow(t, result, ~(Kinds)MAY_NIL)});
+        emit(t, (Record){.value = operand_narrow(t, result, ~(Kinds)MAY_NIL)}, false);
         leave(t, true);
         ir_resume(t->ir, is_nil);
     }
@@ -225,9 +226,9 @@ static Label next_of_iterator(Translator *t, HeldFacts *facts, Operands *item) {
 }
 
 /* Through the step that follows, if there is one. That may read more of the partition. */
-static void pass_on(Translator *t, Record record) {
+static void pass_on(Translator *t, Record record, bool is_copied) {
     if (t->request->step_count == 1) {
-        emit(t, record);
+        emit(t, record, is_copied);
         return;
     }
     Place outer = place_enter(t, TAG_STEP);
@@ -238,7 +239,7 @@ static void pass_on(Translator *t, Record record) {
     Merge done = {0};
     record = step_apply(t, record, &done);
     if (moves_key) record.key = roots_pop(t, roots, key).items[0];
-    emit(t, record);
+    emit(t, record, is_copied);
     merge_add(t, &done, (Operands){0});
     merge_finish(t, &done);
     t->step--;
@@ -250,12 +251,16 @@ static void give_items(Translator *t, HeldFacts *facts, bool is_list) {
     Loop loop;
     loop_begin(t, &loop, is_list, NULL, 0);
     Operands item = {0};
+    size_t pulls_before = t->pulls;
+    bool is_copied = facts->pulls || t->request->step_count > 1;
     Label done = (is_list ? next_of_list : next_of_iterator)(t, facts, &item);
-    pass_on(t, record_of_results(t, item, t->step->pairs_out));
+    pass_on(t, record_of_results(t, item, t->step->pairs_out), is_copied);
+    if (t->pulls != pulls_before) translator_learn(t, &facts->pulls);
     Ref out = frame_field(t, IR_POINTER, offsetof(Frame, out));
     Ref has_room =
         ir_with(ir, IR_BELOW, ir_load(ir, IR_INT, out, offsetof(BatchBuilder, count)), BATCH_RECORDS);
-    Ref bytes = ir_load(ir, IR_INT, out, offsetof(BatchBuilder, arena) + offsetof(Arena, held));
+    Ref bytes = is_copied ? ir_load(ir, IR_INT, out, offsetof(BatchBuilder, arena) + offsetof(Arena, held))
+                          : ir_load(ir, IR_INT, frame_texts(t), offsetof(Arena, held));
     Label is_full =
         ir_if(ir, ir_binary(ir, IR_AND, has_room, ir_with(ir, IR_BELOW, bytes, GARBAGE_LIMIT)), HINT_LIKELY);
     loop_repeat(t, &loop, NULL, t->request->step_count == 1);

@@ -105,7 +105,8 @@ FastPartition *fast_partition_open(Jit *jit, lua_State *L, LiveStep *steps, size
 bool fast_partition_reads_input(const FastPartition *self, size_t index);
 /* Given the first batches, whether it takes the partition on. */
 bool fast_partition_start(FastPartition *self);
-/* Fills an empty builder with the next records, or with OUTPUT_COUNTED just its count. */
+/* Fills an empty builder with the next records, or with OUTPUT_COUNTED just its count. They last until the
+ * next run, and the last ones as long as the builder. */
 bool fast_partition_run(FastPartition *self, BatchBuilder *out, bool *has_ended, Error *error);
 /* How many records it had read when it gave that one of the latest batch. */
 uint64_t fast_partition_origin(const FastPartition *self, size_t index);
