@@ -241,13 +241,23 @@ static Ref write_number(Translator *t, Operand number, Ref body, Ref size) {
     return merge_finish_one(t, &after).bits;
 }
 
-static Operand encode_numbers(Translator *t, Operands items) {
+/* A list, or with keys a map. */
+static Operand encode_numbers(Translator *t, Operands items, Slice keys) {
     Ir *ir = t->ir;
-    Ref body = allocate_in_line(t, frame_texts(t), 4 + 9 * (size_t)items.count, NULL), size = ir_int(ir, 4);
+    size_t header = keys.size ? 8 + keys.size : 4;
+    Ref body = allocate_in_line(t, frame_texts(t), header + 9 * (size_t)items.count, NULL);
     ir_store_as(ir, ACCESS_U32, body, 0, ir_int(ir, items.count));
+    if (keys.size) ir_store_as(ir, ACCESS_U32, body, 4, ir_int(ir, (int64_t)keys.size));
+    for (size_t at = 0; at < keys.size; at += 8) {
+        int64_t word = 0;
+        memcpy(&word, keys.bytes + at, size_min(8, keys.size - at));
+        ir_store(ir, body, 8 + at, ir_int(ir, word));
+    }
+    Ref size = ir_int(ir, (int64_t)header);
     for (int i = 0; i < items.count && !ir_is_dead(ir); i++)
         size = write_number(t, items.items[i], body, size);
-    return encoded_operand(t, ir_with(ir, IR_OR, ir_with(ir, IR_SHL, size, 32), VALUE_LIST), body);
+    Ref head = ir_with(ir, IR_OR, ir_with(ir, IR_SHL, size, 32), keys.size ? VALUE_MAP : VALUE_LIST);
+    return encoded_operand(t, head, body);
 }
 
 static Operand encode_at_depth(Translator *t, Operand table, int depth);
@@ -260,7 +270,8 @@ static Operand encode_items(Translator *t, Shape *shape, Operands items, bool is
         kinds |= item->type.kinds;
         if (item->type.kinds == MAY_TABLE) *item = encode_at_depth(t, *item, depth + 1);
     }
-    if (is_list && !(kinds & ~MAY_NUMBER)) return encode_numbers(t, items);
+    Slice keys = is_list ? (Slice){0} : encoded_keys(t, shape);
+    if (!(kinds & ~MAY_NUMBER) && keys.size <= INLINE_KEYS_LIMIT) return encode_numbers(t, items, keys);
     Ref values = operands_spill(t, items), arena = frame_texts(t);
     if (is_list)
         return encode_by_call(

@@ -251,7 +251,7 @@ static inline void fold_one(lua_State *L, Fold *fold, Value *state, Value value)
     store_state(L, fold, state);
 }
 
-static inline void prefetch_state(const Fold *fold) {
+static ALWAYS_INLINE void prefetch_state(const Fold *fold) {
     size_t ahead = fold->position + 4;
     if (ahead < fold->end && is_encoded(*fold->states[ahead])) __builtin_prefetch(fold->states[ahead]->bytes);
 }

@@ -108,7 +108,9 @@ static inline void store_u64(void *to, uint64_t word) {
 
 /* The two may be neighbours in an arena, and then their padding overlaps. */
 static inline void copy_chunk(char *to, const char *from) {
-    char chunk[COPY_PADDING];
-    memcpy(chunk, from, sizeof chunk);
-    memcpy(to, chunk, sizeof chunk);
+    char __attribute__((vector_size(COPY_PADDING / 2))) low, high;
+    memcpy(&low, from, sizeof low);
+    memcpy(&high, from + sizeof low, sizeof high);
+    memcpy(to, &low, sizeof low);
+    memcpy(to + sizeof low, &high, sizeof high);
 }

@@ -19,7 +19,7 @@
 #define PATIENCE 8      /* declined texts in a row, after which it rests */
 #define REST 256        /* texts */
 
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE static ALWAYS_INLINE
 
 typedef struct Key {
     char quoted[KEY_BYTES + 2];

@@ -5,7 +5,7 @@
 #endif
 
 #define BLOCK 64
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE static ALWAYS_INLINE
 
 /* A bit for each byte of the block that is in the set. */
 typedef uint64_t (*Matcher)(const char *block, ByteSet set);

@@ -166,7 +166,7 @@ static bool export_largest(const Native *self, Value state, Value *list, Arena *
 }
 
 /* A link's value lies right after it. */
-static void prefetch_chain(Value state) {
+static ALWAYS_INLINE void prefetch_chain(Value state) {
     const Link *link = state.kind == STATE_CHAIN ? (const Link *)state.bytes : NULL;
     for (uint32_t i = 0; link && i < size_min(state.size, 2); i++) {
         if (i) link = link->older;

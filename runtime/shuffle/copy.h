@@ -3,8 +3,6 @@
 
 #include "record/batch.h"
 
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
 /* `from` must have READ_AHEAD bytes after it. Returns the end. */
 static inline char *copy_padded(char *to, const char *from, size_t size) {
     copy_chunk(to, from);

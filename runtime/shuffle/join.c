@@ -56,10 +56,12 @@ static inline Slice items_of(const Value *group) {
     return (Slice){group->bytes + 4, group->size - 4};
 }
 
-static inline void prefetch_items(const Value *group) {
+static ALWAYS_INLINE void prefetch_items(const Value *group) {
     Slice items = items_of(group);
     __builtin_prefetch(items.bytes);
-    __builtin_prefetch(items.bytes + size_min(items.size, 64));
+    if (items.size < sizeof(Value)) return;
+    __builtin_prefetch(items.bytes + 64);
+    __builtin_prefetch(items.bytes + size_min(items.size, 96) + COPY_PADDING);
 }
 
 /* An output batch being filled, in a form that the compiler can keep in registers. */
@@ -132,6 +134,7 @@ static ALWAYS_INLINE void match_batch(JoinStream *self, bool is_left) {
     Matches out = matches_begin(self);
     size_t i = self->position;
     for (; i < batch.count; i++) {
+        __builtin_prefetch(found[i + 2 * (size_t)AHEAD]);
         if (found[i + AHEAD]) prefetch_items(found[i + AHEAD]);
         Value key = batch.keys[i], value = batch.values[i], nil = value_nil();
         if (!found[i]) {
@@ -179,10 +182,11 @@ static bool read_streamed(JoinStream *self, Error *error) {
 }
 
 static bool look_up_batch(JoinStream *self, Error *error) {
-    Value **found = buffer_as_array(&self->found, self->batch.count + AHEAD, sizeof(Value *), error);
+    Value **found =
+        buffer_as_array(&self->found, self->batch.count + 2 * (size_t)AHEAD, sizeof(Value *), error);
     if (!found) return false;
     key_table_find(&self->groups.table, self->batch.keys, self->batch.count, found);
-    for (size_t i = 0; i < AHEAD; i++) found[self->batch.count + i] = NULL;
+    for (size_t i = 0; i < 2 * (size_t)AHEAD; i++) found[self->batch.count + i] = NULL;
     return true;
 }
 

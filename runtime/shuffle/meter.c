@@ -3,8 +3,6 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "shuffle/copy.h"
-
 #define RECORD_WEIGHT 128 /* beside the bytes that it views */
 #define MARK_WEIGHT BATCH_BYTES
 

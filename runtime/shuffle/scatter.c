@@ -7,6 +7,7 @@
 #include "shuffle/packs.h"
 
 #define SMALLEST_PIECE ((size_t)128)
+#define WRITE_AHEAD 256 /* bytes; the processor follows only a few of the bins by itself */
 
 /* The piece that a bin is filling. */
 typedef struct Bin {
@@ -68,6 +69,7 @@ static ALWAYS_INLINE bool add_records(Scatter *scatter, const Value *keys, const
         if (UNLIKELY((uintptr_t)bin->end - (uintptr_t)bin->next < needed) &&
             !begin_piece(scatter, bin, needed, error))
             return false;
+        __builtin_prefetch(bin->next + WRITE_AHEAD, 1);
         char *next = keys ? value_write_padded(bin->next, key) : bin->next;
         bin->next = value_write_padded(next, value);
         bin->count++;

@@ -16,7 +16,15 @@ local ORDERS = {
 ---@param records any[]
 ---@param f function
 local function maps(name, records, f)
-  twins.compiles(name, function(sc) return sc:parallelize(records, 1):map(f):collect() end)
+  twins.compiles("records of numbers are stored as the interpreter stores them", function(context)
+  local numbers = context:range(1, 300, 1, 1)
+  local rows = numbers:map(function(i) return { x = i << i % 40 } end)
+    :union(numbers:map(function(i) return { sevench = i / 2, b = -i } end))
+    :union(numbers:map(function(i) return { longerThanAWord = i % 2 == 0 and i or 0.5, y = i, z = i % 3 } end))
+  return rows:collect()
+end)
+
+twins.compiles(name, function(sc) return sc:parallelize(records, 1):map(f):collect() end)
 end
 
 maps("arithmetic on integers and floats", MIXED, function(x)
