@@ -11,7 +11,7 @@
 
 /* Address space only, until deeply nested streams use it. */
 #define WORKER_STACK_SIZE (256 * MIB)
-#define WORKER_CACHE_LIMIT (48 * MIB)
+#define WORKER_CACHE_LIMIT (96 * MIB)
 
 typedef struct LocalExecutor LocalExecutor;
 
