@@ -103,11 +103,19 @@ def run_once(command: Callable[[str], Command]) -> Run:
         return Run(seconds, usage.ru_maxrss / 1024, sorted_digest(scratch) or out.read().split(), err.read())
 
 
+def run_in_turns(jobs: Sequence[tuple[Command, Path]], data: Path, runs: int) -> list[Run]:
+    """The median time and the greatest memory of each interpreter with its script. They take turns, so that the
+    machine's changes of speed hit them alike."""
+    def once(sparkl: Command, script: Path) -> Run:
+        return run_once(lambda scratch: [*sparkl, script, data, scratch])
+
+    rounds = [[once(*job) for job in jobs] for _ in range(runs)]
+    return [done[-1]._replace(seconds=statistics.median(run.seconds for run in done),
+                              mebibytes=max(run.mebibytes for run in done)) for done in zip(*rounds)]
+
+
 def run_script(sparkl: Command, script: Path, data: Path, runs: int = 1) -> Run:
-    """The median time and the greatest memory of some runs."""
-    done = [run_once(lambda scratch: [*sparkl, script, data, scratch]) for _ in range(runs)]
-    return done[-1]._replace(seconds=statistics.median(run.seconds for run in done),
-                             mebibytes=max(run.mebibytes for run in done))
+    return run_in_turns([(sparkl, script)], data, runs)[0]
 
 
 def same_word(a: str, b: str) -> bool:
