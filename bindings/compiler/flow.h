@@ -3,6 +3,8 @@
 
 #include "worker/bytecode.h"
 
+#define EVENT_ADD 6 /* the number of __add, from which Lua's events follow the order of lua_arith */
+
 typedef struct Registers {
     uint64_t words[4];
 } Registers;

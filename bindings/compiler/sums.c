@@ -60,3 +60,27 @@ bool sum_store(Translator *t, Operand table, Operand key, Operand value) {
                     table.bits, key.bits, key.size, operand_head(t, amount), operand_payload(t, amount)));
     return true;
 }
+
+bool sum_is_possible(Translator *t, Operand table, Operand key) {
+    if (ir_is_dead(t->ir) || table.type.kinds != MAY_TABLE || is_unchanging(table.type.constant) ||
+        (key.type.kinds & ~(Kinds)MAY_NIL) != MAY_STRING || key.type.constant)
+        return false;
+    return !(type_shape(t, table.type)->item.kinds & ~(Kinds)(MAY_NIL | MAY_NUMBER)) &&
+           !has_metamethod(t, table, "__index") && !has_metamethod(t, table, "__newindex");
+}
+
+Ref sum_starts_as(Translator *t, Operand amount) {
+    Ir *ir = t->ir;
+    Ref is_integer = operand_is(t, amount, MAY_INTEGER);
+    if (!operand_may(amount, MAY_FLOAT)) return is_integer;
+    Ref real = operand_narrow(t, amount, MAY_FLOAT).bits;
+    Ref is_kept = ir_binary(ir, IR_AND, ir_binary(ir, IR_EQ, real, real),
+                            ir_with(ir, IR_NE, ir_cast(ir, IR_INT, real), value_float(-0.0).integer));
+    return ir_binary(ir, IR_OR, is_integer, ir_binary(ir, IR_AND, operand_is(t, amount, MAY_FLOAT), is_kept));
+}
+
+void sum_make(Translator *t, Operand table, Operand key, Operand amount) {
+    Operand old = sum_begin(t, table, key), total = arithmetic(t, LUA_OPADD, old, amount);
+    sum_note_addition(t, old, amount, total);
+    index_set(t, table, key, total);
+}

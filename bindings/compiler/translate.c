@@ -1,7 +1,7 @@
 /* Translates the instructions of a Lua function. */
 #include "compiler/activation.h"
+#include "compiler/tally.h"
 
-#define EVENT_ADD 6 /* the number of __add, from which Lua's events follow the order of lua_arith */
 #define CONSTRUCTOR_KEYS 64
 
 static Operand get(Activation *a, int index) {
@@ -207,6 +207,23 @@ static bool is_followed_by_or_zero(const Activation *a, Instruction i) {
            load.op == OP_LOADI && load.a == i.a && load.sbx == 0;
 }
 
+/* Translates a whole tally as `t[k] = (t[k] or 0) + x`, and goes on here for the values where they differ. */
+static void try_tally(Activation *a, Operand table, Operand key) {
+    Translator *t = a->t;
+    Tally tally;
+    if (!sum_is_possible(t, table, key) || !tally_find(a->prototype, a->pc, &tally) ||
+        !tally_stands_alone(&tally, a->flow, a->pc))
+        return;
+    Operand amount =
+        tally.amount.kind == VALUE_NIL ? get(a, tally.amount_register) : operand_literal(t, tally.amount);
+    if (!operand_may(amount, MAY_NUMBER)) return;
+    Ref is_alike = tally.starts_as_amount ? sum_starts_as(t, amount) : operand_is(t, amount, MAY_NUMBER);
+    Label differs = ir_if(t->ir, is_alike, HINT_LIKELY);
+    sum_make(t, table, key, operand_narrow(t, amount, MAY_NUMBER));
+    activation_go_to(a, tally.end);
+    ir_resume(t->ir, differs);
+}
+
 static void translate_get(Activation *a, Instruction i) {
     Operand object = i.op == OP_GETTABUP ? get_upvalue(a, i.b) : get_object(a, i.b);
     Operand key = i.op == OP_GETTABLE ? get(a, i.c)
@@ -215,6 +232,7 @@ static void translate_get(Activation *a, Instruction i) {
                                       : constant(a, i.c);
     if (i.op == OP_SELF) set(a, i.a + 1, object);
     bool starts_sum = i.op == OP_GETTABLE && is_followed_by_or_zero(a, i);
+    if (i.op == OP_GETTABLE && !starts_sum) try_tally(a, object, key);
     set(a, i.a, (starts_sum ? sum_begin : index_get)(a->t, object, key));
     if (starts_sum) activation_go_to(a, a->pc + 4);
 }

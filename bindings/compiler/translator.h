@@ -249,6 +249,12 @@ Operand sum_begin(Translator *t, Operand table, Operand key);
 void sum_note_addition(Translator *t, Operand a, Operand b, Operand total);
 /* Makes the assignment, if that completes `table[key] = (table[key] or 0) + amount` and is worth it. */
 bool sum_store(Translator *t, Operand table, Operand key, Operand value);
+/* Whether it is a plain table of numbers, and the key is a string that varies, or nil. */
+bool sum_is_possible(Translator *t, Operand table, Operand key);
+/* A condition: it is a number, and 0 + amount has the same bits. */
+Ref sum_starts_as(Translator *t, Operand amount);
+/* The whole of `table[key] = (table[key] or 0) + amount`. */
+void sum_make(Translator *t, Operand table, Operand key, Operand amount);
 
 /* lookahead.c */
 

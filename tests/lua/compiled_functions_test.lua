@@ -374,6 +374,72 @@ twins.compiles("a sum starts from what the table held before its amount was work
   end):collect()
 end)
 
+--- Adds each amount to its key's entry, with a statement on `t`, `k` and `x`, which may leave something in `seen`.
+---@param statement string
+---@param amounts any[]
+---@param start? string the expression for `t`
+---@return fun(sc: sparkl.Context): any job
+local function tallying(statement, amounts, start)
+  local tally = assert(load(([[return function(records)
+    local t, seen = %s, 0
+    for i = 1, 3000 do t["filler" .. i] = i end
+    for record in records do
+      local k, x = record[1], record[2]
+      %s
+    end
+    local shown = { seen = seen }
+    for k, v in pairs(t) do shown[k] = tostring(v) end
+    return { shown }
+  end]]):format(start or "{}", statement), "=tally"))()
+  local records = {}
+  for i, amount in ipairs(amounts) do
+    for _, key in ipairs({ "once" .. i, "twice" .. i, "twice" .. i, "shared with a neighbour" .. i // 2 }) do
+      records[#records + 1] = { key, amount }
+    end
+  end
+  return function(sc) return sc:parallelize(records, 1):mapPartitions(tally):collect()[1] end
+end
+
+for _, statement in ipairs({
+  "if t[k] then t[k] = t[k] + 1 else t[k] = 1 end",
+  "if t[k] == nil then t[k] = x else t[k] = x + t[k] end",
+  "if not t[k] then t[k] = 0 end t[k] = t[k] + x seen = seen + 1",
+  "local n = t[k] t[k] = n and n + x or x",
+  "local n = t[k] if n ~= nil then t[k] = n + 0.5 else t[k] = 0.5 end",
+  "repeat if t[k] then t[k] = t[k] + x else t[k] = x end seen = seen + 1 until seen % 2 == 0",
+  "local zero = -0.0 if t[k] then t[k] = t[k] + zero else t[k] = zero end",
+  "while seen < 99 do seen = seen + 1 if t[k] then t[k] = t[k] + x else t[k] = x end end",
+  "for _ = 1, 2 do while true do if t[k] then t[k] = t[k] + 1 else t[k] = 1 end break end end",
+  -- These only look alike.
+  "if t[k] then t[k] = t[k] + 1 else t[k] = 1.0 end",
+  "if t[k] then t[k] = t[k] - 1 else t[k] = -1 end",
+  "if t[k] then t[k] = t[k] + x end",
+  "if t[k] == false then t[k] = 1 else t[k] = 2 end",
+  "if not t[k] then t[k] = 0.0 end t[k] = t[k] + x",
+  "if not t[k] then t[k] = 0 end repeat t[k] = t[k] + 1 until t[k] % 3 == 0",
+  "local n = t[k] t[k] = n and n + 1 or 1 seen = seen + (n or 10)",
+  "local n = t[k] t[k] = n and n + 1 or 1 seen = seen + (function() return n or 10 end)()",
+  "if t[k] then t[k] = t[k] + 1 else t[k] = 1 seen = seen + 1 end",
+}) do
+  twins.compiles("a tally: " .. statement, tallying(statement, MIXED))
+end
+
+t.test("a tally's first amount is stored as it is", function()
+  local statement = "if t[k] then t[k] = t[k] + x else t[k] = x end"
+  local shown = twins.run(tallying(statement, { -0.0, 2, 0.5, "3" }))
+  t.equal({ shown.once1, shown.twice1, shown.once2, shown.twice3, shown.twice4 }, { "-0.0", "-0.0", "2", "1.0", "6" })
+  t.equal(twins.run(tallying("if not t[k] then t[k] = 0 end t[k] = t[k] + x", { -0.0 })).once1, "0.0")
+  assert(twins.run(tallying(statement, { 1, true })):find("arithmetic on a boolean"))
+end)
+
+t.test("a tally tells false from nil, and sees defaults", function()
+  local byTruth = "if t[k] then t[k] = t[k] + 1 else t[k] = 1 end"
+  local byNil = "if t[k] ~= nil then t[k] = t[k] + 1 else t[k] = 1 end"
+  t.equal(twins.run(tallying(byTruth, { 1 }, "{ once1 = false }")).once1, "1")
+  assert(twins.run(tallying(byNil, { 1 }, "{ once1 = false }")):find("arithmetic on a boolean"))
+  t.equal(twins.run(tallying(byNil, { 1 }, "setmetatable({}, { __index = function() return 7 end })")).once1, "8")
+end)
+
 maps("records that lack some of their fields", NUMBERS, function(n)
   local row = { a = n % 2 == 0 and n or nil, b = ("x"):rep(n * 3), c = { n }, d = n / 2 }
   if n % 3 == 0 then row.b, row.c = nil, nil end

@@ -133,6 +133,10 @@ grammar.statements = {
   "local +nums = {}\nfor i = 1, 4 do ^1[i] = $num end", "local +nums = {0}\nfor i = 1, 17 do ^1[i] = i / 2 end",
   "local +nums = {}\nfor i = 1, 5 do ^1[i] = $int if i == $index then ^1 = {1, 2, 3} end end",
   "local +dict, +word = {}, $word\nfor w in $str:gmatch('%w') do ^1[w] = (^1[w] or 0) + $small end",
+  "local +dict, +word = {}, $word\nfor w in $str:gmatch('%w') do ^1[w] = ^1[w] and ^1[w] + 1 or 1 end",
+  "local +dict, +str, +int = $dict, $str, $int\nif ^1[^2] then ^1[^2] = ^1[^2] + ^3 else ^1[^2] = ^3 end",
+  "local +dict, +str = $dict, $str\nif ^1[^2] == nil then ^1[^2] = 0 end ^1[^2] = ^1[^2] + 2",
+  "local +dict, +str, +any = $dict, $str\n^3 = ^1[^2] ^1[^2] = ^3 and ^3 + 1 or 1",
   "for k, v in pairs($nums) do &int = ^1 + (math.tointeger(k) or 0) * (math.type(v) == 'integer' and v or 1) end",
   "local +str, +int = $str:rep(9, ','), 1\nfor i = 1, 12 do local at = ^1:find(',', ^2 % 200 - $small, true)\n"
     .. "^2 = at and at + 1 or i end",
@@ -268,6 +272,11 @@ grammar.jobs = {
     .. "local k = 'k' .. $small\nsums[k] = $small + (sums[k] or 0)\n"
     .. "if $bool and $bool then out[#out + 1], sums[k] = sums[$word] or 0, $bool and 1 or nil end\n"
     .. "end\nreturn {out, sums}\nend):collect()",
+  "return rdd:mapPartitions(function(items)\nlocal t = {}\nfor i = 1, 1600 do t['k' .. i] = i end\n"
+    .. "for @RECORD in items do\nlocal k, j, x, y = $str .. '', 'j' .. $small, $num, $num\n"
+    .. "if t[k] then t[k] = t[k] + x else t[k] = x end\nif $bool and $bool then t[j] = nil end\n"
+    .. "if not t[j] then t[j] = 0 end t[j] = y + t[j]\nlocal n = t[k] t[k] = n ~= nil and n + 1 or 1\n"
+    .. "end\nreturn {t}\nend):collect()",
 }
 
 return grammar
