@@ -8,6 +8,8 @@
 
 #define TABLE_WEIGHT 8 /* the entries that take as long to copy as a table */
 #define LARGE_ENTRIES 32768
+#define FIRST_BUCKETS 256
+#define PAGE_BITS 12
 #define TRIAL_ENTRIES 64 /* of a captured table, which tell enough when the code will not run */
 
 /* Something that the translation read, and took for granted. */
@@ -19,8 +21,7 @@ typedef struct Reading {
     struct Reading *next;
 } Reading;
 
-/* Owners in the memo. */
-static const char texts, objects;
+static const char texts; /* an owner in the memo */
 
 Known *known_text(Translator *t, Slice text) {
     for (uint64_t key = value_hash(value_string(text.bytes, text.size));; key++) {
@@ -58,12 +59,42 @@ static Value sort_of(lua_State *L, int index) {
     return lua_type(L, index) == LUA_TSTRING ? value_text("") : view_of(L, index);
 }
 
+/* A table's rows mostly lie side by side, and are visited in order. Giving those neighbouring buckets spares
+ * most of them a miss in the cache. */
+static Known **bucket_of(Known **buckets, size_t count, Value object) {
+    uint64_t address = (uint64_t)object.integer;
+    return &buckets[(bits_mix(address >> PAGE_BITS) + address / 32) & (count - 1)];
+}
+
+static void add_to_bucket(Known **bucket, Known *object) {
+    object->rival = *bucket;
+    *bucket = object;
+}
+
+static void grow_buckets(Translator *t) {
+    size_t count = size_max(4 * t->bucket_count, FIRST_BUCKETS);
+    Known **buckets = bulk_alloc_zeroed(count * sizeof(Known *));
+    if (!buckets) translator_out_of_memory(t);
+    for (size_t i = 0; i < t->bucket_count; i++)
+        for (Known *object = t->buckets[i], *rival; object; object = rival) {
+            rival = object->rival;
+            add_to_bucket(bucket_of(buckets, count, object->value), object);
+        }
+    bulk_free(t->buckets, t->bucket_count * sizeof(Known *));
+    t->buckets = buckets;
+    t->bucket_count = count;
+}
+
 Known *known_object(Translator *t, int index) {
     Value view = view_of(t->L, index);
     assert(view.kind > VALUE_STRING);
-    Known *known = fact_of(t, &objects, (uint64_t)view.integer, sizeof *known);
-    if (known->anchor) return known;
+    if ((size_t)t->anchor_count >= t->bucket_count) grow_buckets(t);
+    Known **bucket = bucket_of(t->buckets, t->bucket_count, view);
+    for (Known *known = *bucket; known; known = known->rival)
+        if (known->value.bytes == view.bytes) return known;
+    Known *known = translator_alloc(t, sizeof *known);
     known->value = view;
+    add_to_bucket(bucket, known);
     known->anchor = ++t->anchor_count;
     lua_pushvalue(t->L, index);
     lua_rawseti(t->L, t->anchors, known->anchor);

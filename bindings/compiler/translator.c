@@ -51,11 +51,8 @@ void *pass_alloc(Translator *t, size_t size) {
     return alloc_zeroed(t, &t->scratch, size);
 }
 
-/* Many keys are the addresses of tables that lie side by side, and are visited in order. Giving those
- * neighbouring entries spares most of them a miss in the cache. */
 static MemoEntry *memo_find(const Memo *memo, const void *owner, uint64_t key) {
-    const uint64_t nearby = 0x1f0;
-    for (size_t at = bits_mix((uintptr_t)owner * 31 + bits_mix(key & ~nearby)) + (key & nearby) / 16;; at++) {
+    for (size_t at = bits_mix((uintptr_t)owner * 31 + bits_mix(key));; at++) {
         MemoEntry *entry = &memo->entries[at & (memo->capacity - 1)];
         if (!entry->owner || (entry->owner == owner && entry->key == key)) return entry;
     }
@@ -352,6 +349,7 @@ Program *program_translate(lua_State *L, const Request *request) {
     arena_destroy(&t.scratch);
     buffer_destroy(&t.parameters);
     memo_destroy(&t.memo);
+    bulk_free(t.buckets, t.bucket_count * sizeof(Known *));
     return program;
 }
 

@@ -65,6 +65,8 @@ struct Translator {
     Ir *ir;
     int anchors; /* a stack index */
     int anchor_count;
+    Known **buckets; /* of the objects, by address */
+    size_t bucket_count;
     Memo memo;
     Shape *shapes;
     struct Chore *chores;

@@ -15,7 +15,8 @@
 /* Work that would change shapes under the feet of whoever asked for it. */
 typedef struct Chore {
     Shape *a, *b; /* to merge */
-    Known *table; /* or to describe */
+    Known *table; /* or to describe, and those that follow it */
+    size_t table_count;
     struct Chore *next;
 } Chore;
 
@@ -42,7 +43,14 @@ void shape_adopt(Translator *t, Shape *shape, Known *table) {
     table->shape = shape;
     table->next = t->program->copied;
     t->program->copied = table;
-    put_off(t, (Chore){.table = table});
+    Chore *latest = t->chores;
+    if (latest && latest->table && latest->table == table->next) {
+        latest->table = table;
+        latest->table_count++;
+        t->changed = true;
+    } else {
+        put_off(t, (Chore){.table = table, .table_count = 1});
+    }
 }
 
 Shape *type_shape(Translator *t, Type type) {
@@ -233,7 +241,11 @@ static void merge_now(Translator *t, Shape *into, Shape *from) {
 void shapes_catch_up(Translator *t) {
     while (t->chores) {
         Chore chore = *t->chores;
-        t->chores = chore.next;
+        if (chore.table_count > 1)
+            *t->chores =
+                (Chore){.table = chore.table->next, .table_count = chore.table_count - 1, .next = chore.next};
+        else
+            t->chores = chore.next;
         if (chore.table)
             known_describe(t, chore.table);
         else

@@ -14,14 +14,15 @@ typedef unsigned __int128 Callees __attribute__((aligned(8))); /* a set of Calle
  */
 typedef struct Known {
     Value value;
-    bool is_literal; /* a string in the code, rather than captured data */
-    int anchor;      /* of an object, its index in the program's anchors */
-    Shape *shape;    /* of a table, once compiled code needs a native copy */
+    int anchor;            /* of an object, its index in the program's anchors */
+    unsigned leading : 30; /* how many of its keys come first, and in the order 1, 2 and so on */
+    bool is_literal : 1;   /* a string in the code, rather than captured data */
+    bool is_stand_in : 1;  /* for the metatables that compiled code makes in one place */
+    Shape *shape;          /* of a table, once compiled code needs a native copy */
     Table *copy;
-    int64_t leading;       /* how many of its keys come first, and in the order 1, 2 and so on */
     struct Callee *callee; /* of a function; or of a stand-in, its __index if that is a function */
-    bool is_stand_in;      /* for the metatables that compiled code makes in one place */
     struct Known *next;    /* among the tables with a shape */
+    struct Known *rival;   /* the next object in its bucket */
 } Known;
 
 typedef struct Type {

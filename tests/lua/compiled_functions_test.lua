@@ -440,6 +440,22 @@ t.test("a tally tells false from nil, and sees defaults", function()
   t.equal(twins.run(tallying(byNil, { 1 }, "setmetatable({}, { __index = function() return 7 end })")).once1, "8")
 end)
 
+t.test("the rows of a large broadcast table keep their identity", function()
+  local rows = {}
+  for i = 1, 5000 do rows[i] = i % 10 == 0 and rows[i // 10] or { id = i, tags = { "t" .. i } } end
+  rows[4999].extra, rows[7].parent = 0.5, rows[4999]
+  local found, share = twins.run(function(sc)
+    local shared = sc:broadcast(rows)
+    return sc:parallelize({ 7, 70, 4990, 4999 }, 1):map(function(n)
+      local row = shared.value[n]
+      return { row.id, row.tags[1], row == shared.value[7], (row.parent or row).extra or 0 }
+    end):collect()
+  end)
+  local seventh = { 7, "t7", true, 0.5 }
+  t.equal(found, { seventh, seventh, { 499, "t499", false, 0 }, { 4999, "t4999", false, 0.5 } })
+  t.equal(share, 1.0)
+end)
+
 maps("records that lack some of their fields", NUMBERS, function(n)
   local row = { a = n % 2 == 0 and n or nil, b = ("x"):rep(n * 3), c = { n }, d = n / 2 }
   if n % 3 == 0 then row.b, row.c = nil, nil end
