@@ -134,9 +134,9 @@ grammar.statements = {
   "local +nums = {}\nfor i = 1, 5 do ^1[i] = $int if i == $index then ^1 = {1, 2, 3} end end",
   "local +dict, +word = {}, $word\nfor w in $str:gmatch('%w') do ^1[w] = (^1[w] or 0) + $small end",
   "local +dict, +word = {}, $word\nfor w in $str:gmatch('%w') do ^1[w] = ^1[w] and ^1[w] + 1 or 1 end",
-  "local +dict, +str, +int = $dict, $str, $int\nif ^1[^2] then ^1[^2] = ^1[^2] + ^3 else ^1[^2] = ^3 end",
-  "local +dict, +str = $dict, $str\nif ^1[^2] == nil then ^1[^2] = 0 end ^1[^2] = ^1[^2] + 2",
-  "local +dict, +str, +any = $dict, $str\n^3 = ^1[^2] ^1[^2] = ^3 and ^3 + 1 or 1",
+  "local +dict, +str, +int = $dict, $str:sub(-20), $int\nif ^1[^2] then ^1[^2] = ^1[^2] + ^3 else ^1[^2] = ^3 end",
+  "local +dict, +str = $dict, $str:sub(-20)\nif ^1[^2] == nil then ^1[^2] = 0 end ^1[^2] = ^1[^2] + 2",
+  "local +dict, +str, +any = $dict, $str:sub(-20)\n^3 = ^1[^2] ^1[^2] = ^3 and ^3 + 1 or 1",
   "for k, v in pairs($nums) do &int = ^1 + (math.tointeger(k) or 0) * (math.type(v) == 'integer' and v or 1) end",
   "local +str, +int = $str:rep(9, ','), 1\nfor i = 1, 12 do local at = ^1:find(',', ^2 % 200 - $small, true)\n"
     .. "^2 = at and at + 1 or i end",
