@@ -210,6 +210,7 @@ Slice known_class_name(Translator *t, Known *metatable) {
 
 static void admit_lua_value(Translator *t, Type *fact, int index) {
     Type type = type_of(1U << sort_of(t->L, index).kind);
+    if ((fact->kinds & type.kinds & (MAY_SCALAR | MAY_STRING)) && !fact->constant) return; /* nothing new */
     if (type.kinds == MAY_TABLE) {
         shape_adopt(t, type_admit_table(t, fact), known_object(t, index));
         return;
