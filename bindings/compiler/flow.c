@@ -1,6 +1,6 @@
 #include "compiler/flow.h"
 
-#include "compiler/tally.h"
+#include "compiler/increment.h"
 
 #define CODE_LIMIT 8000 /* instructions in one function */
 #define NOWHERE (-1)
@@ -127,9 +127,10 @@ static bool find_blocks(Flow *flow, Arena *arena) {
             !(start_block(flow, pc + 1, arena) && start_block(flow, targets[0], arena) &&
               start_block(flow, targets[1], arena)))
             return false;
-    Tally tally; /* the translator may go straight to its end */
+    Increment increment; /* the translator may go straight to its end */
     for (int pc = 0; pc < prototype->code_count; pc++)
-        if (tally_find(prototype, pc, &tally) && !start_block(flow, tally.end, arena)) return false;
+        if (increment_find(prototype, pc, &increment) && !start_block(flow, increment.end, arena))
+            return false;
     FlowBlock *block = flow->block_at[0];
     for (int pc = 0; pc < prototype->code_count; pc++) {
         if (pc + 1 < prototype->code_count && !flow->block_at[pc + 1]) continue;

@@ -1,6 +1,6 @@
 /* Translates the instructions of a Lua function. */
 #include "compiler/activation.h"
-#include "compiler/tally.h"
+#include "compiler/increment.h"
 
 #define CONSTRUCTOR_KEYS 64
 
@@ -207,20 +207,21 @@ static bool is_followed_by_or_zero(const Activation *a, Instruction i) {
            load.op == OP_LOADI && load.a == i.a && load.sbx == 0;
 }
 
-/* Translates a whole tally as `t[k] = (t[k] or 0) + x`, and goes on here for the values where they differ. */
-static void try_tally(Activation *a, Operand table, Operand key) {
+/* Translates a whole increment as `t[k] = (t[k] or 0) + x`, and goes on here for the values where they
+ * differ. */
+static void try_increment(Activation *a, Operand table, Operand key) {
     Translator *t = a->t;
-    Tally tally;
-    if (!sum_is_possible(t, table, key) || !tally_find(a->prototype, a->pc, &tally) ||
-        !tally_stands_alone(&tally, a->flow, a->pc))
+    Increment increment;
+    if (!sum_is_possible(t, table, key) || !increment_find(a->prototype, a->pc, &increment) ||
+        !increment_stands_alone(&increment, a->flow, a->pc))
         return;
-    Operand amount =
-        tally.amount.kind == VALUE_NIL ? get(a, tally.amount_register) : operand_literal(t, tally.amount);
+    Operand amount = increment.amount.kind == VALUE_NIL ? get(a, increment.amount_register)
+                                                        : operand_literal(t, increment.amount);
     if (!operand_may(amount, MAY_NUMBER)) return;
-    Ref is_alike = tally.starts_as_amount ? sum_starts_as(t, amount) : operand_is(t, amount, MAY_NUMBER);
+    Ref is_alike = increment.starts_as_amount ? sum_starts_as(t, amount) : operand_is(t, amount, MAY_NUMBER);
     Label differs = ir_if(t->ir, is_alike, HINT_LIKELY);
     sum_make(t, table, key, operand_narrow(t, amount, MAY_NUMBER));
-    activation_go_to(a, tally.end);
+    activation_go_to(a, increment.end);
     ir_resume(t->ir, differs);
 }
 
@@ -232,7 +233,7 @@ static void translate_get(Activation *a, Instruction i) {
                                       : constant(a, i.c);
     if (i.op == OP_SELF) set(a, i.a + 1, object);
     bool starts_sum = i.op == OP_GETTABLE && is_followed_by_or_zero(a, i);
-    if (i.op == OP_GETTABLE && !starts_sum) try_tally(a, object, key);
+    if (i.op == OP_GETTABLE && !starts_sum) try_increment(a, object, key);
     set(a, i.a, (starts_sum ? sum_begin : index_get)(a->t, object, key));
     if (starts_sum) activation_go_to(a, a->pc + 4);
 }

@@ -9,16 +9,16 @@
 
 #include "compiler/flow.h"
 
-typedef struct Tally {
+typedef struct Increment {
     int end;  /* the instruction at which every way goes on */
     int last; /* the highest one before that */
     int amount_register;
     Value amount;          /* nil if it is in the register */
     bool starts_as_amount; /* an absent entry becomes x, rather than 0 + x */
     Registers mentioned, written;
-} Tally;
+} Increment;
 
 /* Whether one starts with the instruction at `pc`, which then reads the entry. */
-bool tally_find(const Prototype *prototype, int pc, Tally *tally);
+bool increment_find(const Prototype *prototype, int pc, Increment *increment);
 /* Whether the entry is all that it changes, so that its instructions can be skipped. */
-bool tally_stands_alone(const Tally *tally, const Flow *flow, int pc);
+bool increment_stands_alone(const Increment *increment, const Flow *flow, int pc);

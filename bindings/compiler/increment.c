@@ -1,5 +1,5 @@
 /* Runs the instructions on symbols, once with the entry present and once with it absent. */
-#include "compiler/tally.h"
+#include "compiler/increment.h"
 
 #define STEP_LIMIT 24
 
@@ -13,7 +13,7 @@ typedef struct Term {
 
 typedef struct Walk {
     const Prototype *prototype;
-    Tally *tally;
+    Increment *increment;
     Instruction first;
     int pc;
     bool is_present, has_added;
@@ -33,14 +33,14 @@ static bool is_same(Term a, Term b) {
 }
 
 static Term get(const Walk *walk, int index) {
-    registers_add(&walk->tally->mentioned, index);
+    registers_add(&walk->increment->mentioned, index);
     return registers_have(&walk->written, index) ? walk->registers[index]
                                                  : (Term){TERM_GIVEN, .index = index};
 }
 
 static bool set(Walk *walk, int index, Term term) {
-    registers_add(&walk->tally->mentioned, index);
-    registers_add(&walk->tally->written, index);
+    registers_add(&walk->increment->mentioned, index);
+    registers_add(&walk->increment->written, index);
     registers_add(&walk->written, index);
     walk->registers[index] = term;
     return term.kind != TERM_OTHER;
@@ -83,7 +83,7 @@ static bool test(Walk *walk, Instruction i) {
 
 static bool step(Walk *walk) {
     const Value *constants = walk->prototype->constants;
-    if (walk->pc > walk->tally->last) walk->tally->last = walk->pc;
+    if (walk->pc > walk->increment->last) walk->increment->last = walk->pc;
     Instruction i = prototype_instruction(walk->prototype, walk->pc++);
     switch (i.op) {
     case OP_MOVE: return set(walk, i.a, get(walk, i.b));
@@ -113,36 +113,36 @@ static int destination(const Prototype *prototype, int pc) {
     return i.op == OP_JMP ? pc + 1 + i.sj : pc;
 }
 
-bool tally_find(const Prototype *prototype, int pc, Tally *tally) {
+bool increment_find(const Prototype *prototype, int pc, Increment *increment) {
     Instruction first = prototype_instruction(prototype, pc);
     if (first.op != OP_GETTABLE) return false;
-    *tally = (Tally){0};
+    *increment = (Increment){0};
     Term registers[256];
-    Walk present = {prototype, tally, first, pc, true, .entry.kind = TERM_OLD, .registers = registers};
+    Walk present = {prototype, increment, first, pc, true, .entry.kind = TERM_OLD, .registers = registers};
     for (int steps = 0; present.entry.kind != TERM_TOTAL; steps++)
         if (steps == STEP_LIMIT || !step(&present)) return false;
-    tally->end = destination(prototype, present.pc);
+    increment->end = destination(prototype, present.pc);
     Term amount = present.amount;
     Walk absent = {
-        prototype, tally, first, pc, .entry.kind = TERM_NIL, .amount = amount, .registers = registers};
-    for (int steps = 0; steps == 0 || destination(prototype, absent.pc) != tally->end; steps++)
+        prototype, increment, first, pc, .entry.kind = TERM_NIL, .amount = amount, .registers = registers};
+    for (int steps = 0; steps == 0 || destination(prototype, absent.pc) != increment->end; steps++)
         if (steps == STEP_LIMIT || !step(&absent)) return false;
-    tally->amount_register = amount.index;
-    tally->amount = amount.number;
-    tally->starts_as_amount = is_same(absent.entry, amount);
-    return tally->starts_as_amount || absent.entry.kind == TERM_TOTAL;
+    increment->amount_register = amount.index;
+    increment->amount = amount.number;
+    increment->starts_as_amount = is_same(absent.entry, amount);
+    return increment->starts_as_amount || absent.entry.kind == TERM_TOTAL;
 }
 
-bool tally_stands_alone(const Tally *tally, const Flow *flow, int pc) {
+bool increment_stands_alone(const Increment *increment, const Flow *flow, int pc) {
     for (const Cell *cell = flow->cells; cell < flow->cells + flow->cell_count; cell++)
-        if (cell->start <= tally->last + 1 && pc < cell->end &&
-            (cell->start > pc || registers_have(&tally->mentioned, cell->index)))
+        if (cell->start <= increment->last + 1 && pc < cell->end &&
+            (cell->start > pc || registers_have(&increment->mentioned, cell->index)))
             return false;
-    for (int at = pc + 1; at <= tally->last; at++)
+    for (int at = pc + 1; at <= increment->last; at++)
         if (flow->block_at[at] && flow->block_at[at]->back_edges) return false;
     for (int index = 0; index < flow->prototype->register_count; index++)
-        if (registers_have(&tally->written, index) &&
-            registers_have(&flow->block_at[tally->end]->live, index))
+        if (registers_have(&increment->written, index) &&
+            registers_have(&flow->block_at[increment->end]->live, index))
             return false;
     return true;
 }
