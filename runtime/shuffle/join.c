@@ -143,7 +143,7 @@ static ALWAYS_INLINE void match_batch(JoinStream *self, bool is_left) {
         }
         if (self->matched) self->matched[key_table_index(table, found[i])] = true;
         /* 1 joins 1.0, and the result has the left one. */
-        if (!is_left && key.kind != VALUE_STRING)
+        if (!is_left && key.kind != VALUE_STRING && !key_table_has_same_integer(found[i], key))
             key = key_table_key(table, key_table_index(table, found[i]));
         if (!add_matches(&out, key, value, is_left, found[i], &resume)) break;
     }

@@ -11,7 +11,6 @@
  * how to give back a float that equals an integer, and take no part in comparing. */
 enum { SHORT_KEY_LIMIT = 15, FORM_INTEGER, FORM_FLOAT, FORM_KIND, FORM_LONG, FORM_NONE };
 #define FORM(form) ((uint64_t)(form) << 56)
-#define WAS_FLOAT ((uint64_t)1 << 62)
 #define WAS_NEGATIVE_ZERO ((uint64_t)1 << 63)
 
 #define BUCKET 4U
@@ -31,7 +30,7 @@ static KeyImage image_of_float(double real) {
     int64_t integer = 0;
     if (float_to_integer(real, &integer)) {
         uint64_t sign = integer == 0 && signbit(real) ? WAS_NEGATIVE_ZERO : 0;
-        return (KeyImage){(uint64_t)integer, FORM(FORM_INTEGER) | WAS_FLOAT | sign};
+        return (KeyImage){(uint64_t)integer, FORM(FORM_INTEGER) | KEY_WAS_FLOAT | sign};
     }
     return (KeyImage){(uint64_t)value_float(isnan(real) ? NAN : real).integer, FORM(FORM_FLOAT)};
 }
@@ -62,7 +61,7 @@ Value key_table_key(const KeyTable *table, size_t index) {
     unsigned form = form_of(*image);
     Value key = value_integer((int64_t)image->low);
     if (form <= SHORT_KEY_LIMIT) return value_string((const char *)image, form);
-    if (image->high & WAS_FLOAT)
+    if (image->high & KEY_WAS_FLOAT)
         return value_float(image->high & WAS_NEGATIVE_ZERO ? -0.0 : (double)key.integer);
     if (form == FORM_FLOAT) key.kind = VALUE_FLOAT;
     if (form == FORM_KIND) key = (Value){.kind = (uint32_t)image->low};

@@ -11,6 +11,8 @@ typedef struct KeyImage {
     uint64_t low, high;
 } KeyImage;
 
+#define KEY_WAS_FLOAT ((uint64_t)1 << 62) /* in `high` */
+
 typedef struct KeyEntry {
     KeyImage key;
     Value value;
@@ -56,6 +58,12 @@ Value key_table_key(const KeyTable *table, size_t index);
 
 static inline Value *key_table_value(const KeyTable *table, size_t index) {
     return &table->entries[index + 1].value;
+}
+
+/* Whether the key that was found is an integer, and the table has it as one and not as a float. */
+static inline bool key_table_has_same_integer(const Value *found, Value key) {
+    const KeyEntry *entry = (const KeyEntry *)((const char *)found - offsetof(KeyEntry, value));
+    return key.kind == VALUE_INTEGER && !(entry->key.high & KEY_WAS_FLOAT);
 }
 
 static inline size_t key_table_index(const KeyTable *table, const Value *value) {
