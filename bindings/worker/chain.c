@@ -213,6 +213,19 @@ static bool fill_from_partition(Chain *chain, Error *error) {
     return interpreter_run(chain, error) && (chain->depth || output_count(chain) || finish(chain, error));
 }
 
+/* An empty batch would end the stream, and one can be full of nothing but the garbage of records left out. */
+static bool fill(Chain *chain, Error *error) {
+    do {
+        batch_builder_reset(&chain->out);
+        buffer_clear(&chain->spans);
+        chain->counted = 0;
+        chain->is_full = false;
+        set_limit(chain);
+        if (!(chain->is_partition ? fill_from_partition : fill_from_records)(chain, error)) return false;
+    } while (output_count(chain) == 0 && !chain->ended && !chain->is_absorbed);
+    return true;
+}
+
 /* A consumer that stops before the record that failed must not see the failure. */
 static bool hold_failure(Chain *chain, const Error *error) {
     if (!output_count(chain) || error->code != ERROR_FUNCTION || chain->worker->is_doomed) return false;
@@ -227,13 +240,7 @@ static bool chain_next(Stream *stream, Batch *batch, Error *error) {
     if (chain->failure || !worker_check_stack(chain->worker, error)) return false;
     if (chain->ended) return true;
     if (chain->is_absorbed) return stream_next(chain->feeds->stream, batch, error);
-    batch_builder_reset(&chain->out);
-    buffer_clear(&chain->spans);
-    chain->counted = 0;
-    chain->is_full = false;
-    set_limit(chain);
-    bool filled = (chain->is_partition ? fill_from_partition : fill_from_records)(chain, error);
-    if (!filled && !hold_failure(chain, error)) return false;
+    if (!fill(chain, error) && !hold_failure(chain, error)) return false;
     *batch = stream->hints.only_counts ? (Batch){.count = chain->counted} : batch_builder_batch(&chain->out);
     if (chain->is_absorbed) *batch = chain->feeds->batch;
     chain->emitted += batch->count;
