@@ -200,7 +200,8 @@ static bool reader_next(Stream *stream, Batch *batch, Error *error) {
     Window *window = &reader->window;
     reader->batch_limit =
         stream->hints.wants_few ? size_min(2 * reader->batch_limit + 1, BATCH_RECORDS) : BATCH_RECORDS;
-    for (batch_builder_reset(&reader->batch); reader->batch.count == 0;) {
+    for (reader->batch.count = 0; reader->batch.count == 0;) {
+        batch_builder_reset(&reader->batch); /* also of what skipped records have left */
         size_t position = window->position;
         bool has_bytes = position < window->bytes.size || (window->last && !reader->format->find_boundary);
         if (!task_check_cancelled(stream->task, error)) return false;
